@@ -1,0 +1,72 @@
+"""What every adapter gives: a dataset of sequences, whose labels and frames are read when first needed."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaltrack.core.boxes import Boxes, Flags, Image, has_area
+
+
+class Frames(ABC):
+    """A sequence's frames, decoded on demand. Instances can be pickled, so that worker processes can read them."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __getitem__(self, index: int) -> Image: ...
+
+    def __iter__(self) -> Iterator[Image]:
+        return (self[index] for index in range(len(self)))
+
+
+@dataclass(frozen=True)
+class Labels:
+    """One row per frame; only the first frame's where the benchmark hides the rest."""
+
+    boxes: Boxes
+    absent: Flags  # by the dataset's own flags; a box alone does not tell
+    occluded: Flags | None = None  # fully
+    out_of_view: Flags | None = None
+    cover: NDArray[np.int64] | None = None  # GOT-10k: 0 (invisible) to 8 (fully visible)
+    image_size: tuple[int, int] | None = None  # GOT-10k: width, height
+
+    @property
+    def visible(self) -> Flags:
+        flags = has_area(self.boxes) & ~self.absent
+        return flags if self.cover is None else flags & (self.cover > 0)
+
+
+@dataclass
+class Sequence:
+    name: str
+    read_labels: Callable[[], Labels]  # picklable, like `frames`
+    frames: Frames | None  # None where the root holds annotations alone
+    category: str | None = None
+
+    @cached_property
+    def labels(self) -> Labels:
+        return self.read_labels()
+
+
+@dataclass
+class Dataset:
+    name: str  # as given to --dataset
+    split: str
+    sequences: list[Sequence]
+    full_size: int  # sequences in the whole official split; fewer than that is a subset
+    labels_hidden: bool = False
+    attributes: dict[str, frozenset[str]] = field(default_factory=dict)  # sequence name -> flags such as "FM"
+
+    @property
+    def key(self) -> str:
+        """The name of this dataset's folder under `results` and `reports`."""
+        return self.name if self.split == "test" else f"{self.name}-{self.split}"
+
+    @property
+    def is_subset(self) -> bool:
+        return len(self.sequences) < self.full_size

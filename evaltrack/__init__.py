@@ -1,0 +1,1 @@
+"""Evaluation suite for single-object tracking."""

@@ -1,0 +1,1 @@
+"""Uncertainty, attributes and failures, as tables."""

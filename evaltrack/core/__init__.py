@@ -1,0 +1,1 @@
+"""Boxes, errors, files and the run record: what every other layer shares."""

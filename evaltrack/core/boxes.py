@@ -1,0 +1,12 @@
+"""A box is (x, y, w, h): left, top, width and height in pixels."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Boxes = NDArray[np.float64]  # (..., 4)
+Flags = NDArray[np.bool_]
+Image = NDArray[np.uint8]  # (height, width, 3), RGB
+
+
+def has_area(boxes: Boxes) -> Flags:
+    return np.isfinite(boxes).all(axis=-1) & (boxes[..., 2] > 0) & (boxes[..., 3] > 0)

@@ -1,0 +1,46 @@
+"""`run.json`: how the results in a folder were produced. Running writes it; scoring reads it if it is there."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from evaltrack.core.errors import InputError
+from evaltrack.core.files import write_text
+
+FILE_NAME = "run.json"
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class WeightsInfo:
+    label: str  # what tables show, such as "compact (shipped)" or a file name
+    sha256: str
+    trained_on: list[str] | None = None  # such as ["got10k-train"]; None where the file does not say
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    tracker: str
+    weights: WeightsInfo | None
+    parameters: dict[str, Any]
+    precision: str
+    seed: int
+    environment: dict[str, Any] = field(default_factory=dict)  # versions, device, batch: told, never compared
+
+    def save(self, folder: Path) -> None:
+        write_text(folder / FILE_NAME, json.dumps({"format": FORMAT_VERSION, **asdict(self)}, indent=2) + "\n")
+
+    @classmethod
+    def load(cls, folder: Path) -> "RunRecord | None":
+        path = folder / FILE_NAME
+        if not path.is_file():
+            return None
+        try:
+            fields = json.loads(path.read_bytes())
+            if fields.pop("format") > FORMAT_VERSION:
+                raise InputError(f"{path} was written by a newer evaltrack. Upgrade evaltrack to read it.")
+            weights = fields.pop("weights")
+            return cls(weights=weights and WeightsInfo(**weights), **fields)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"{path} is not a run record ({error!r}). Restore it or remove it.") from error

@@ -1,0 +1,1 @@
+"""Draws and writes what the analysis found. Computes no score."""

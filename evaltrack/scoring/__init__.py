@@ -1,0 +1,1 @@
+"""Turns result files into scores, by each toolkit's rules."""

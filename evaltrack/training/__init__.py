@@ -1,0 +1,1 @@
+"""Trains TransT and the InT circuits."""
