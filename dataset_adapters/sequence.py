@@ -1,5 +1,6 @@
 """What every adapter gives: a dataset of sequences, whose labels and frames are read when first needed."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -22,6 +23,20 @@ class Frames(ABC):
 
     def __iter__(self) -> Iterator[Image]:
         return (self[index] for index in range(len(self)))
+
+    def has_length(self, count: int) -> bool:
+        """For stores that can confirm a count faster than they can find it."""
+        return len(self) == count
+
+    def fingerprint(self) -> str:
+        """Tells this footage from other footage of the same name, wherever it lies, without reading all of it."""
+        digest = hashlib.sha256()
+        for index in self._sample():
+            digest.update(self[index].tobytes())
+        return digest.hexdigest()
+
+    def _sample(self) -> tuple[int, int, int]:
+        return 0, len(self) // 2, len(self) - 1
 
 
 @dataclass(frozen=True)
@@ -47,6 +62,10 @@ class Sequence:
     read_labels: Callable[[], Labels]  # picklable, like `frames`
     frames: Frames | None  # None where the root holds annotations alone
     category: str | None = None
+    video: str = ""  # shared by sequences that follow different objects in the same footage; the name by default
+
+    def __post_init__(self) -> None:
+        self.video = self.video or self.name
 
     @cached_property
     def labels(self) -> Labels:

@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,3 +12,29 @@ def test_data():
     if not folder:
         pytest.skip("needs third-party data: set EVALTRACK_TEST_DATA (see docs/development.md)")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_environment(tmp_path_factory):
+    """No test, nor any process that it starts, downloads anything or touches the user's cache and datasets."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EVALTRACK_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("EVALTRACK_OFFLINE", "1")
+        patch.delenv("EVALTRACK_DATA", raising=False)
+        patch.delenv("EVALTRACK_DEBUG", raising=False)
+        yield
+
+
+@pytest.fixture
+def cli(capsys):
+    """Calls the command in this process; gives its `status`, `out` and `err`."""
+    from evaltrack.cli import main
+
+    def call(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=ended.value.code or 0, out=out, err=err)
+
+    return call

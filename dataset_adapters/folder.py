@@ -1,0 +1,74 @@
+"""The user's own footage: a subfolder for each video, with its boxes."""
+
+import os
+import re
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from evaltrack.core.errors import InputError, some_of
+from evaltrack.core.files import natural_key
+from evaltrack.core.textfiles import read_boxes
+from evaltrack.dataset_adapters.frames import FolderFrames, is_image
+from evaltrack.dataset_adapters.layout import Request, find_folders, subfolders, wrong_layout
+from evaltrack.dataset_adapters.sequence import Dataset, Frames, Labels, Sequence
+from evaltrack.dataset_adapters.video import VideoFrames, is_video
+
+LAYOUT = """\
+  <sequence>/groundtruth.txt    one x,y,w,h row for each frame
+  <sequence>/video.mp4          or frames such as 1.jpg, here or in one subfolder"""
+
+_BOX_FILE = re.compile(r"groundtruth(\.\d+)?\.txt", re.IGNORECASE)
+
+
+def load(request: Request) -> Dataset:
+    folders = find_folders(request.root, lambda folder: any(map(_BOX_FILE.fullmatch, _files(folder))), depth=2)
+    if not folders:
+        raise wrong_layout(request.root, "sequences", LAYOUT)
+    if folders != [request.root]:
+        _check_siblings(folders)
+    found = [sequence for folder in folders for sequence in _sequences(folder)]
+    chosen = set(request.choose([sequence.name for sequence in found]))
+    return Dataset("folder", request.split, [each for each in found if each.name in chosen], full_size=len(found))
+
+
+def _check_siblings(folders: list[Path]) -> None:
+    """No footage may be left out, or mixed in from another set, without a word."""
+    parents = sorted({folder.parent for folder in folders})
+    if len(parents) > 1:
+        raise InputError(f"There are sequences in {some_of(list(map(str, parents)))}. Point --root at one of these.")
+    for other in sorted(set(subfolders(parents[0])) - set(folders)):
+        if _footage(other, _files(other)):
+            raise InputError(f"{other} has footage but no groundtruth.txt. Add it, or move the folder elsewhere.")
+
+
+def _sequences(folder: Path) -> list[Sequence]:
+    files = _files(folder)
+    footage = _footage(folder, files)
+    if len(footage) > 1:
+        raise InputError(f"{folder} has several sources of frames: {some_of(list(map(str, footage)))}. Keep one.")
+    frames = footage[0] if footage else None
+    objects = sorted((match[1] or "", match[0]) for match in map(_BOX_FILE.fullmatch, files) if match)
+    return [
+        Sequence(folder.name + number, partial(_read_labels, folder / file), frames, video=folder.name)
+        for number, file in sorted(objects, key=lambda entry: natural_key(entry[0]))
+    ]
+
+
+def _footage(folder: Path, files: list[str]) -> list[Frames]:
+    found: list[Frames] = [VideoFrames(folder / name) for name in sorted(files) if is_video(name)]
+    images = sum(map(is_image, files))
+    if images > 1:  # a lone image is a preview, unless there is nothing else
+        found.append(FolderFrames(folder))
+    found = found or [FolderFrames(sub) for sub in subfolders(folder) if any(map(is_image, _files(sub)))]
+    return found or [FolderFrames(folder)] * images
+
+
+def _files(folder: Path) -> list[str]:
+    return os.listdir(folder) if folder.is_dir() and os.access(folder, os.R_OK) else []  # noqa: PTH208
+
+
+def _read_labels(path: Path) -> Labels:
+    boxes = read_boxes(path)
+    return Labels(boxes, absent=np.isnan(boxes).any(axis=1) | (boxes == 0).all(axis=1))

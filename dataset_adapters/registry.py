@@ -1,0 +1,114 @@
+"""Datasets by name. An adapter is a function from a `Request` to a `Dataset`, imported when it is first used."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+from evaltrack.core.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from evaltrack.dataset_adapters.sequence import Dataset
+
+
+@dataclass(frozen=True)
+class DatasetEntry:
+    adapter: str | None  # module:function within this package; None for still images, which only training reads
+    summary: str
+    splits: tuple[str, ...]  # empty where any will do
+    source: str | None  # how to get the data; None where it is generated
+
+
+DATASETS = {
+    "lasot": DatasetEntry(
+        "lasot:load",
+        "LaSOT: 280 long test videos with 14 attributes",
+        ("test", "train", "extension"),
+        "Download it from http://vision.cs.stonybrook.edu/~lasot/download.html (the test set is 48 GB).",
+    ),
+    "got10k": DatasetEntry(
+        "got10k:load",
+        "GOT-10k: unseen object classes; its server scores the test split",
+        ("test", "val", "train"),
+        "Register at http://got-10k.aitestunion.com/downloads for the links (val and test are 1.3 GB each).",
+    ),
+    "trackingnet": DatasetEntry(
+        "trackingnet:load",
+        "TrackingNet: YouTube videos; its server scores the test split",
+        ("test", "train"),
+        "Download it from https://huggingface.co/datasets/SilvioGiancola/TrackingNet (TEST.zip is 34 GB).",
+    ),
+    "otb": DatasetEntry(
+        "otb:load",
+        "OTB-100",
+        ("test",),
+        "Download it from http://cvlab.hanyang.ac.kr/tracker_benchmark (2.7 GB).",
+    ),
+    "coco": DatasetEntry(
+        None, "COCO-format still images, for training only", ("train",), "See https://cocodataset.org."
+    ),
+    "folder": DatasetEntry(
+        "folder:load",
+        "your own videos or frames",
+        (),
+        "It needs a subfolder for each sequence, holding groundtruth.txt and either frames or one video.",
+    ),
+    "demo": DatasetEntry(
+        "scenes.demo:load", "short generated scenes with LaSOT's attributes", ("test", "val", "train"), None
+    ),
+    "crossing": DatasetEntry(
+        "scenes.crossing:load",
+        "generated scenes in which identical objects cross the target's path",
+        ("test", "val", "train"),
+        None,
+    ),
+}
+
+
+def open_dataset(
+    spec: str,
+    *,
+    root: str | Path | None = None,
+    split: str = "test",
+    sequences: str | Iterable[str] | None = None,
+    annotations: str | Path | None = None,
+) -> "Dataset":
+    """`spec` is a name, or `name=DIR`. `sequences` is one glob or several. No labels or frames are read yet."""
+    from evaltrack.core.files import check_file_name
+    from evaltrack.dataset_adapters.layout import Request
+
+    name, folder = locate(spec, root)
+    entry = DATASETS[name]
+    if entry.adapter is None:
+        raise InputError(f"{name} has still images, so it serves for `evaltrack train` only.")
+    if entry.splits and split not in entry.splits:
+        raise unknown(f"{name} split", split, entry.splits)
+    check_file_name(split, "The split")
+    patterns = (sequences,) if isinstance(sequences, str) else tuple(sequences or ())
+    request = Request(folder, split, patterns, Path(annotations).expanduser() if annotations else None)
+    return resolve_name(f"{__package__}.{entry.adapter}")(request)
+
+
+def locate(spec: str, root: str | Path | None = None) -> tuple[str, Path]:
+    """A dataset's name and root: the one given, else `$EVALTRACK_DATA/<name>`, else `./data/<name>`."""
+    name, _, own_root = spec.partition("=")
+    if name not in DATASETS:
+        raise unknown("dataset", name, DATASETS, "For your own videos, use --dataset folder --root DIR.")
+    if own_root and root:
+        raise InputError(f"Both --dataset {spec} and --root {root} say where {name} is. Give one of them.")
+    given, source = own_root or root, DATASETS[name].source
+    if source is None:
+        if given:
+            raise InputError(f"{name} is generated and has no root. For the videos in {given}, use --dataset folder.")
+        return name, Path(name)
+    homes = filter(None, [os.environ.get("EVALTRACK_DATA"), "data"])
+    places = [Path(given)] if given else [Path(home) / name for home in homes]
+    for place in places:
+        if place.expanduser().exists():
+            return name, Path(os.path.abspath(place.expanduser()))  # noqa: PTH100 (a link keeps its own name)
+    raise InputError(
+        f"The dataset {name} is not at {' or '.join(map(str, places))}. {source} "
+        f"Then give its folder with --root DIR, or put it at $EVALTRACK_DATA/{name}."
+    )
