@@ -67,18 +67,25 @@ def by_name(folders: Iterable[Path]) -> dict[str, Path]:
     return index
 
 
+def find_list(name: str, folders: Collection[Path], root: Path) -> Path | None:
+    """The list file nearest above all of these sequence folders, within the root."""
+    common = Path(os.path.commonpath({folder.parent for folder in folders}))
+    places = [place for place in (common, *common.parents) if place.is_relative_to(root)]
+    return next((place / name for place in places if (place / name).is_file()), None)
+
+
 def files_by_stem(folder: Path, suffix: str) -> dict[str, Path]:
     names = sorted(os.listdir(folder)) if folder.is_dir() else []  # noqa: PTH208
     wanted = (name for name in names if name.lower().endswith(suffix) and not is_clutter(name))
     return {name[: -len(suffix)]: folder / name for name in wanted}
 
 
-def wrong_layout(root: Path, what: str, expected: str) -> InputError:
+def wrong_layout(root: Path, what: str, expected: str, option: str = "--root") -> InputError:
     entries = sorted(root.iterdir()) if root.is_dir() else [root]
     found = some_of([entry.name + "/" * entry.is_dir() for entry in entries if not is_clutter(entry.name)], 8)
     return InputError(
         f"{root} does not hold {what}. Expected:\n{expected}\nFound: {found or 'nothing'}\n"
-        "Point --root at the folder that is laid out like this."
+        f"Point {option} at the folder that is laid out like this."
     )
 
 

@@ -50,6 +50,10 @@ class Labels:
     cover: NDArray[np.int64] | None = None  # GOT-10k: 0 (invisible) to 8 (fully visible)
     image_size: tuple[int, int] | None = None  # GOT-10k: width, height
 
+    @classmethod
+    def always_present(cls, boxes: Boxes) -> "Labels":
+        return cls(boxes, np.zeros(len(boxes), dtype=bool))
+
     @property
     def visible(self) -> Flags:
         flags = has_area(self.boxes) & ~self.absent
