@@ -53,7 +53,7 @@ def load(request: Request) -> Dataset:
 
 
 def _is_sequence(folder: Path) -> bool:
-    return bool(_OFFICIAL_NAME.fullmatch(folder.name)) or (folder / "groundtruth.txt").is_file()
+    return (folder / "groundtruth.txt").is_file() or (folder / "00000001.jpg").is_file()
 
 
 def _split_of(folder: Path) -> str | None:

@@ -46,7 +46,7 @@ def _from_chunks(request: Request) -> list[Sequence]:
 def _split_of(chunk: Path, root: Path) -> str:
     """TEST.zip unpacks with no folder of its own, so a chunk is for testing unless it is named for training."""
     parts = chunk.relative_to(root.parent).parts
-    return "train" if any(re.fullmatch(r"TRAIN_\d+", part, re.IGNORECASE) for part in parts) else "test"
+    return "train" if any(re.fullmatch(r"TRAIN(_\d+)?", part, re.IGNORECASE) for part in parts) else "test"
 
 
 def _from_chunk(chunk: Path) -> list[Sequence]:
