@@ -1,0 +1,1 @@
+"""Generated scenes. A `Scene` describes one, `geometry` places its objects, and `render` paints them."""
