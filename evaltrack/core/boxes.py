@@ -10,3 +10,9 @@ Image = NDArray[np.uint8]  # (height, width, 3), RGB
 
 def has_area(boxes: Boxes) -> Flags:
     return np.isfinite(boxes).all(axis=-1) & (boxes[..., 2] > 0) & (boxes[..., 3] > 0)
+
+
+def enclosing_box(points: NDArray[np.float64]) -> Boxes:
+    """The upright box around each polygon of `points`, which is (..., corners, 2)."""
+    low = points.min(axis=-2)
+    return np.concatenate([low, points.max(axis=-2) - low], axis=-1)
