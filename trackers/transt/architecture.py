@@ -1,0 +1,58 @@
+"""Every choice that a weights file must record to be run again. The defaults are the published TransT-N4."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+STRIDE = 8  # crop pixels per token
+TEMPLATE_CONTEXT = 2.0
+
+
+@dataclass(frozen=True)
+class Tracking:
+    """How the network's output becomes the next box. Each field is a `--set` parameter."""
+
+    window_influence: float = 0.49
+    min_size: float = 10.0
+    exact_origin: bool = False  # place the box by the crop's whole-pixel origin, not by the unrounded centre
+    vote: bool = False  # average the boxes that agree with the winning token's
+    size_rate: float = 1.0  # share of a predicted change of size that is accepted
+
+
+@dataclass(frozen=True)
+class Circuits:
+    channels: int = 32
+    kernel: int = 5
+    aligned: bool = False  # move the state with the search window
+
+
+@dataclass(frozen=True)
+class Architecture:
+    backbone: str = "resnet50"
+    template_size: int = 128
+    search_size: int = 256
+    width: int = 256
+    heads: int = 8
+    fusion_layers: int = 4
+    feed_forward: int = 2048
+    dropout: float = 0.1
+    stacked_features: bool = False  # all three backbone stages, standardised, and not just the last
+    centred_positions: bool = False  # offsets from the grid's centre, at one scale for both grids
+    relative_boxes: bool = False  # a token predicts its box as an offset from itself
+    box_embedding: bool = False  # tokens are told where they lie, and template tokens where the box's edges are
+    local_mixing: bool = False  # a depthwise 3×3 convolution over the search tokens after each fusion layer
+    circuits: Circuits | None = None
+    tracking: Tracking = field(default_factory=Tracking)
+
+    @property
+    def grid(self) -> int:
+        return self.search_size // STRIDE
+
+    @property
+    def search_context(self) -> float:
+        """Both crops show the target at one scale."""
+        return TEMPLATE_CONTEXT * self.search_size / self.template_size
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Architecture":
+        circuits = fields["circuits"] and Circuits(**fields["circuits"])
+        return cls(**{**fields, "circuits": circuits, "tracking": Tracking(**fields["tracking"])})

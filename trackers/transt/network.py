@@ -1,0 +1,87 @@
+"""TransT, with or without the InT circuits, at any size."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from evaltrack.trackers.transt.architecture import Architecture, Circuits
+from evaltrack.trackers.transt.backbone import Backbone
+from evaltrack.trackers.transt.circuits import InT, Memory
+from evaltrack.trackers.transt.fusion import Fusion
+from evaltrack.trackers.transt.grid import as_tokens, corners, token_centres
+
+GEOMETRY_GAIN = 4.0  # brings fractions of a crop to the size of the standardised features
+
+
+class Output(NamedTuple):
+    logits: Tensor  # (batch, tokens, 2): target, background
+    boxes: Tensor  # (batch, tokens, 4) crop boxes
+    memory: Memory | None
+
+
+def _head(width: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, outputs)
+    )
+
+
+class Network(nn.Module):
+    centres: Tensor
+    box_prior: Tensor
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.architecture = architecture
+        width = architecture.width
+        self.backbone = Backbone(architecture.backbone, architecture.stacked_features)
+        self.project = nn.Linear(self.backbone.channels, width)
+        self.embed_template = nn.Linear(5, width) if architecture.box_embedding else None
+        self.embed_search = nn.Linear(2, width) if architecture.box_embedding else None
+        self.fusion = Fusion(architecture)
+        self.class_head, self.box_head = _head(width, 2), _head(width, 4)
+        self.circuits: InT | None = None
+        if architecture.circuits:
+            self.add_circuits(architecture.circuits)
+
+        centres = token_centres(architecture.grid)
+        prior = torch.cat([centres, torch.full_like(centres, 1 / architecture.search_context)], dim=1).logit()
+        self.register_buffer("centres", centres, persistent=False)
+        self.register_buffer("box_prior", prior * architecture.relative_boxes, persistent=False)
+
+    def add_circuits(self, circuits: Circuits) -> None:
+        self.architecture = replace(self.architecture, circuits=circuits)
+        self.circuits = InT(circuits, self.backbone.channels, self.architecture.width, self.architecture.grid)
+
+    def remove_circuits(self) -> None:
+        self.architecture = replace(self.architecture, circuits=None)
+        self.circuits = None
+
+    def template_tokens(self, features: Tensor, boxes: Tensor) -> Tensor:
+        """From the backbone's features of the template crops, and the targets' boxes in those crops."""
+        tokens = self.project(as_tokens(features)).float()
+        if self.embed_template is None:
+            return tokens
+        low, high = corners(boxes[:, None])
+        centres = token_centres(features.shape[-1], features.device)
+        to_edges = GEOMETRY_GAIN * torch.cat([centres - low, high - centres], dim=-1)
+        inside = (GEOMETRY_GAIN * to_edges.amin(dim=-1, keepdim=True)).tanh()
+        return tokens + self.embed_template(torch.cat([to_edges, inside], dim=-1))
+
+    def forward(
+        self, template: Tensor, features: Tensor, memory: Memory | None = None, windows: Tensor | None = None
+    ) -> Output:
+        """One frame, from template tokens and the search crops' features. The circuits need the other two."""
+        search = self.project(as_tokens(features)).float()
+        if self.embed_search is not None:
+            search = search + self.embed_search(GEOMETRY_GAIN * (self.centres - 0.5))
+        if self.circuits is None:
+            fused, _ = self.fusion(template, search)
+        else:
+            assert memory is not None and windows is not None
+            memory, modulation = self.circuits.follow(memory, features, windows)
+            fused, query = self.fusion(template, search, modulation)
+            memory = self.circuits.feed_back(memory, query)
+        boxes = (self.box_head(fused).float() + self.box_prior).sigmoid()
+        return Output(self.class_head(fused).float(), boxes, memory)
