@@ -1,0 +1,96 @@
+import hashlib
+import tarfile
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import layouts
+import pytest
+from layouts import moving_square, write, write_zip
+
+from evaltrack import InputError, open_dataset
+from evaltrack.dataset_adapters import lasot_attributes
+from evaltrack.dataset_adapters.lasot import official_names
+
+FLAGS = "1,0,0,0,0,0,1,0,0,0,1,0,0,1"
+NAMED = {"airplane-1": {"IV", "BC", "FM", "ARC"}}
+
+
+@pytest.fixture
+def root(tmp_path):
+    return layouts.lasot(tmp_path / "lasot", {"airplane-1": moving_square(2)})
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """Stands in for the toolkit's host, on loopback, and serves `server.body`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            host.requests += 1
+            self.send_response(200 if host.body else 404)
+            self.end_headers()
+            self.wfile.write(host.body)
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as host:
+        host.requests, host.body = 0, b""
+        monkeypatch.setattr(lasot_attributes, "ARCHIVE_URL", f"http://127.0.0.1:{host.server_port}/toolkit.zip")
+        monkeypatch.setenv("no_proxy", "*")
+        monkeypatch.setenv("EVALTRACK_CACHE", str(tmp_path / "cache"))
+        monkeypatch.delenv("EVALTRACK_OFFLINE")
+        threading.Thread(target=host.serve_forever, args=(0.01,), daemon=True).start()
+        yield host
+        host.shutdown()
+
+
+@pytest.fixture
+def archive(tmp_path, monkeypatch):
+    """Makes toolkit archives; the one with FLAGS counts as the pinned commit."""
+    table = "".join(f"{name} {FLAGS.replace(',', '')}\n" for name in sorted(official_names("test")))
+    monkeypatch.setattr(lasot_attributes, "TABLE_SHA256", hashlib.sha256(table.encode()).hexdigest())
+
+    def make(flags):
+        members = {f"toolkit-95bf/annos/att/{name}.txt": flags for name in official_names("test")}
+        return write_zip(tmp_path / "toolkit.zip", members).read_bytes()
+
+    return make
+
+
+def test_flags_are_downloaded_once_and_again_if_the_cache_is_damaged(root, server, archive, tmp_path):
+    server.body = archive(FLAGS)
+    assert [open_dataset("lasot", root=root).attributes for _ in range(2)] == [NAMED, NAMED]
+    assert server.requests == 1
+    [cached] = (tmp_path / "cache").iterdir()
+    cached.write_text(cached.read_text().replace(" 1", " 0"))
+    assert (open_dataset("lasot", root=root).attributes, server.requests) == (NAMED, 2)
+
+
+@pytest.mark.parametrize("fault", ["not found", "a web page", "cut", "other flags", "offline"])
+def test_a_failed_download_costs_one_line_and_caches_nothing(root, server, archive, fault, caplog, monkeypatch):
+    bodies = {"not found": b"", "a web page": b"<html>", "cut": archive(FLAGS)[:9000]}
+    server.body = bodies.get(fault, archive(FLAGS.replace("1", "0")))
+    if fault == "offline":
+        monkeypatch.setenv("EVALTRACK_OFFLINE", "1")
+    assert open_dataset("lasot", root=root).attributes == {}
+    assert server.requests == (fault != "offline")
+    assert ["--annotations" in record.message for record in caplog.records if record.levelname == "WARNING"] == [True]
+    assert not (root.parent / "cache").exists()
+
+
+def test_a_copy_of_the_toolkit_needs_no_download(root, server, tmp_path):
+    flags = write(tmp_path / "toolkit" / "annos" / "att" / "airplane-1.txt", FLAGS)
+    for given in flags.parents[:3]:
+        assert open_dataset("lasot", root=root, annotations=given).attributes == NAMED
+    assert server.requests == 0
+    flags.write_text("1,0,0")
+    with pytest.raises(InputError, match="14 flags"):
+        open_dataset("lasot", root=root, annotations=flags.parent)
+    with pytest.raises(InputError, match="Point --annotations"):
+        open_dataset("lasot", root=root, annotations=root)
+
+
+def test_the_pinned_hash_is_that_of_the_real_toolkit(root, server, test_data, tmp_path):
+    with tarfile.open(test_data / "scoring" / "lasot_test_annos.tar.xz") as real:
+        members = {each.name: real.extractfile(each).read() for each in real if "/att/" in each.name and each.isfile()}
+    server.body = write_zip(tmp_path / "real.zip", members).read_bytes()
+    flags = lasot_attributes.from_cache_or_download(official_names("test")).values()
+    assert [sum(name in each for each in flags) for name in ("IV", "BC", "FM", "ARC")] == [47, 100, 53, 249]
