@@ -27,6 +27,8 @@ class RunRecord:
     precision: str
     seed: int
     environment: dict[str, Any] = field(default_factory=dict)  # versions, device, batch: told, never compared
+    code: str | None = None  # a hash of the tracker's source
+    parameter_files: dict[str, str] = field(default_factory=dict)  # hashes of the files that parameters name
 
     def save(self, folder: Path) -> None:
         write_text(folder / FILE_NAME, json.dumps({"format": FORMAT_VERSION, **asdict(self)}, indent=2) + "\n")

@@ -1,0 +1,119 @@
+"""Zips for the GOT-10k and TrackingNet servers, which reject or mis-score a faulty upload without a word."""
+
+import logging
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaltrack.core.boxes import Boxes
+from evaltrack.core.errors import InputError
+from evaltrack.core.files import atomic_path
+from evaltrack.dataset_adapters.sequence import Dataset, Sequence
+from evaltrack.running.folder import format_boxes
+
+log = logging.getLogger("evaltrack")
+
+MAX_FAULTS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One sequence's results, each with the name of the file that it came from."""
+
+    runs: dict[str, Boxes]
+    times: dict[str, NDArray[np.float64]]  # flat, row by row: a file may have a column for each run
+
+
+@dataclass(frozen=True)
+class Server:
+    address: str
+    frames: int  # in the whole test set
+    members: Callable[[str, Entry, int], Iterator[tuple[str, str]]]  # names and texts, from an entry and its length
+
+
+def _got10k_members(sequence: str, entry: Entry, length: int) -> Iterator[tuple[str, str]]:
+    for number, (source, boxes) in enumerate(entry.runs.items(), 1):
+        if (bad := np.flatnonzero(~np.isfinite(boxes).all(axis=1))).size:
+            raise InputError(f"{source} is not finite in row {bad[0] + 1}, which would make the whole AO NaN")
+        yield f"{sequence}/{sequence}_{number:03d}.txt", format_boxes(boxes)
+    if not entry.times:
+        raise InputError(f"there is no {sequence}_time.txt, which the server requires")
+    for source, times in entry.times.items():
+        if not times.size or times.size % length:
+            raise InputError(f"{source} has {times.size} times for {length} frames")
+    rows = np.hstack([times.reshape(length, -1) for times in entry.times.values()])
+    yield f"{sequence}/{sequence}_time.txt", "".join(",".join(f"{time:.8f}" for time in row) + "\n" for row in rows)
+
+
+def _trackingnet_members(sequence: str, entry: Entry, length: int) -> Iterator[tuple[str, str]]:
+    source, boxes = next(iter(entry.runs.items()))
+    if bad := np.count_nonzero(~np.isfinite(boxes).all(axis=1)):
+        log.warning(f"{source} is not finite in {bad} rows, which the server will count as misses.")
+    yield f"{sequence}.txt", format_boxes(boxes)
+
+
+SERVERS = {
+    "got10k": Server("http://got-10k.aitestunion.com/submit_instructions", 22_834, _got10k_members),
+    "trackingnet": Server("https://eval.ai/web/challenges/challenge-page/1805", 225_589, _trackingnet_members),
+}
+
+
+def server_for(dataset: Dataset) -> Server:
+    if dataset.name not in SERVERS:
+        raise InputError(f"Only got10k and trackingnet have servers. Score {dataset.name} with `evaltrack score`.")
+    return SERVERS[dataset.name]
+
+
+def write_submission(dataset: Dataset, read: Callable[[str], Entry], out: Path) -> None:
+    """Writes `out` only if every sequence passes; otherwise the error lists the faults."""
+    server = server_for(dataset)
+    faults, run_counts, frames = [], {}, 0
+    with atomic_path(out) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
+        for sequence in dataset.sequences:
+            try:
+                entry, length = read(sequence.name), _length(sequence, dataset)
+                _check_rows(entry, length)
+                for name, text in server.members(sequence.name, entry, length):
+                    archive.writestr(name, text)
+            except InputError as error:
+                faults.append(f"{sequence.name}: {error}")
+            else:
+                run_counts[len(entry.runs)] = sequence.name
+                frames += length
+        if len(run_counts) > 1 and dataset.name == "got10k":
+            uneven = ", ".join(f"{name} has {count}" for count, name in sorted(run_counts.items()))
+            faults.append(f"the number of runs varies, which would weight the sequences unevenly: {uneven}")
+        if faults:
+            more = [f"and {len(faults) - MAX_FAULTS_SHOWN} more"] if len(faults) > MAX_FAULTS_SHOWN else []
+            lines = "".join(f"  {fault}\n" for fault in faults[:MAX_FAULTS_SHOWN] + more)
+            raise InputError(
+                f"These results cannot be submitted:\n{lines}Mend or rerun these sequences, then pack again."
+            )
+    if max(run_counts) > 1 and dataset.name == "trackingnet":
+        log.warning(f"The TrackingNet server takes one run, so {out} holds the first.")
+    if dataset.is_subset:
+        log.warning(
+            f"{out} covers a subset, {len(dataset.sequences)} of {dataset.full_size} sequences. The server needs them all."
+        )
+    elif frames != server.frames:
+        log.warning(f"This copy has {frames:,} frames and the official test set {server.frames:,}. Check the download.")
+
+
+def _length(sequence: Sequence, dataset: Dataset) -> int:
+    if not dataset.labels_hidden:
+        return len(sequence.labels.boxes)
+    if sequence.frames is None:
+        raise InputError("its frames are not in the dataset's root, so the number of rows cannot be checked")
+    return len(sequence.frames)
+
+
+def _check_rows(entry: Entry, length: int) -> None:
+    if not entry.runs:
+        raise InputError("there is no result file")
+    for source, boxes in entry.runs.items():
+        if len(boxes) != length:
+            raise InputError(f"{source} has {len(boxes)} rows for {length} frames")
