@@ -164,7 +164,7 @@ def _parse_rows(data: bytes, source: str) -> tuple[list[list[str]], list[tuple[i
     rows: list[tuple[int, list[float]]] = []
     for number, line in enumerate(_decode(data, source).splitlines(), 1):
         fields = _split(line, f"{source}, line {number}")
-        if not fields or fields[0].startswith("#") and rows:
+        if not fields or (fields[0].startswith("#") and rows):
             continue
         try:
             rows.append((number, [float(field) for field in fields]))

@@ -1,0 +1,185 @@
+"""A table for people to read, and its text, Markdown and LaTeX forms. Whatever a cell holds stays plain text."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+BLANK = "–"
+
+
+@dataclass
+class Cell:
+    text: str
+    detail: str = ""  # set smaller, such as an interval
+    value: float = math.nan  # to sort and rank by
+    rank: int = 0  # 1 for the best and 2 for the second
+
+
+@dataclass
+class Table:
+    name: str  # the stem of its files
+    caption: str
+    header: list[str]
+    rows: list[list[Cell]]
+    text_columns: int = 1  # so many at the left hold words; the rest hold numbers
+    notes: list[str] = field(default_factory=list)
+    spans: list[tuple[str, int]] = field(default_factory=list)  # headings over several columns, left to right
+    first_quoted_row: int | None = None  # from here on, the rows were not scored here
+
+    @property
+    def flat_header(self) -> list[str]:
+        above = [heading for heading, width in self.spans for _ in range(width)] or [""] * len(self.header)
+        return [f"{span} {own}".strip() for span, own in zip(above, self.header, strict=True)]
+
+
+def mark_best(cells: list[Cell]) -> None:
+    """Cells that print alike share their rank."""
+    shown = {id(cell): round(cell.value * 100, 1) for cell in cells if not math.isnan(cell.value)}
+    if len(shown) > 1:
+        ranks = dict(zip(sorted(set(shown.values()), reverse=True), (1, 2), strict=False))
+        for cell in cells:
+            cell.rank = ranks.get(shown.get(id(cell), math.nan), 0)
+
+
+def printable(text: str) -> str:
+    """Without line breaks, terminal escapes, or bytes of a file name that are not text."""
+    return text if text.isprintable() else "".join(char if char.isprintable() else " " for char in text)
+
+
+def as_text(table: Table) -> str:
+    def width(text: str) -> int:
+        return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+
+    def pad(text: str, size: int, left: bool) -> str:
+        gap = " " * (size - width(text))
+        return text + gap if left else gap + text
+
+    columns = []
+    for index, heading in enumerate(map(printable, table.flat_header)):
+        left = index < table.text_columns
+        cells = [(printable(row[index].text), printable(row[index].detail)) for row in table.rows]
+        main, detail = (max(map(width, part)) for part in zip(*cells, strict=True))
+        body = [pad(text, main, left) + (f" {pad(small, detail, True)}" if detail else "") for text, small in cells]
+        size = max(width(heading), *map(width, body))
+        columns.append([pad(heading, size, left or detail > 0), "-" * size, *(pad(text, size, left) for text in body)])
+    lines = ["  ".join(line).rstrip() for line in zip(*columns, strict=True)]
+    return "\n".join([printable(table.caption), "", *lines, *map(printable, table.notes)])
+
+
+def escape_markdown(text: str) -> str:
+    # An underscore inside a word is no emphasis, and names are full of them.
+    return re.sub(
+        r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|^[-+]\s|(?<=^\d)[.)]\s", r"\\\g<0>", printable(text)
+    )
+
+
+def as_markdown(table: Table) -> str:
+    def line(texts: list[str]) -> str:
+        return f"| {' | '.join(texts)} |"
+
+    def cell(own: Cell) -> str:
+        mark = ("", "**", "*")[own.rank]
+        return f"{mark}{escape_markdown(own.text)}{mark} {escape_markdown(own.detail)}".strip()
+
+    alignment = [":--" if index < table.text_columns else "--:" for index in range(len(table.header))]
+    grid = [
+        [escape_markdown(text) for text in table.flat_header],
+        alignment,
+        *([*map(cell, row)] for row in table.rows),
+    ]
+    notes = _notes(table, "Best in bold, second in italics.")
+    return (
+        "\n\n".join([escape_markdown(table.caption), "\n".join(map(line, grid)), *map(escape_markdown, notes)]) + "\n"
+    )
+
+
+_LATEX: dict[str, str] = {char: f"\\{char}" for char in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",
+    "`": r"\textasciigrave{}",
+    "[": "{[}",  # these two would be read as options of the line break before them
+    "*": "{*}",
+    "–": "--",
+    "Δ": r"$\Delta$",
+    "±": r"$\pm$",
+    "†": r"\dag{}",
+    "‡": r"\ddag{}",
+    "ß": r"\ss{}",
+    "ø": r"\o{}",
+    "ł": r"\l{}",
+}
+_LATEX_ACCENTS = dict(
+    zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
+)
+_LATEX_HEADINGS = {"P_norm": r"P$_\mathrm{norm}$", "SR0.5": "SR$_{0.5}$", "SR0.75": "SR$_{0.75}$"}
+
+
+def escape_latex(text: str) -> str:
+    def escape(char: str) -> str:
+        if char in _LATEX or char.isascii():
+            return _LATEX.get(char, char)
+        letter, *accents = unicodedata.normalize("NFD", char)
+        if letter.isascii() and len(accents) == 1 and accents[0] in _LATEX_ACCENTS:
+            return f"\\{_LATEX_ACCENTS[accents[0]]}{{{letter}}}"
+        # pdfLaTeX stops at other scripts, so it gets the code point, and XeLaTeX and LuaLaTeX the character.
+        return rf"\ifdefined\Umathchar {char}\else{{[}}U+{ord(char):04X}]\fi{{}}"
+
+    return "".join(map(escape, re.sub("-(?=-)", "-\0", unicodedata.normalize("NFC", printable(text))))).replace(
+        "\0", "{}"
+    )
+
+
+def as_latex(table: Table) -> str:
+    """A float that needs the booktabs package alone."""
+
+    def line(texts: list[str]) -> str:
+        return " & ".join(texts) + r" \\"
+
+    def number(text: str) -> str:
+        return re.sub(r"-(?=\d)", "$-$", escape_latex(text))
+
+    def cell(own: Cell, escape: Callable[[str], str]) -> str:
+        text = ("%s", r"\textbf{%s}", r"\underline{%s}")[own.rank] % escape(own.text)
+        return text + (rf" {{\scriptsize {escape(own.detail)}}}" if own.detail else "")
+
+    head, start, rules = [], 1, []
+    if table.spans:
+        head.append(line([rf"\multicolumn{{{width}}}{{c}}{{{escape_latex(text)}}}" for text, width in table.spans]))
+        for text, width in table.spans:
+            rules += [rf"\cmidrule(lr){{{start}-{start + width - 1}}}"] if text else []
+            start += width
+    head += [*rules, line([_LATEX_HEADINGS.get(text) or escape_latex(text) for text in table.header])]
+    body = [
+        line([cell(own, escape_latex if index < table.text_columns else number) for index, own in enumerate(row)])
+        for row in table.rows
+    ]
+    if table.first_quoted_row is not None and 0 < table.first_quoted_row < len(body):
+        body.insert(table.first_quoted_row, r"\midrule")
+    caption = " ".join([f"{table.caption}.", *_notes(table, "Best in bold, second underlined.")])
+    lines = [
+        r"% Needs \usepackage{booktabs}",
+        r"\begin{table*}[t]",
+        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+        rf"\caption{{{escape_latex(caption)}}}",
+        rf"\label{{tab:{table.name}}}",
+        rf"\begin{{tabular}}{{{'l' * table.text_columns}{'r' * (len(table.header) - table.text_columns)}}}",
+        r"\toprule",
+        *head,
+        r"\midrule",
+        *body,
+        r"\bottomrule",
+        r"\end{tabular}",
+        r"\end{table*}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _notes(table: Table, ranks: str) -> list[str]:
+    return [*table.notes, ranks] if any(cell.rank for row in table.rows for cell in row) else table.notes
