@@ -5,8 +5,7 @@ import numpy as np
 from evaltrack.analysis.bootstrap import ALPHA, Estimate
 from evaltrack.analysis.evaluation import Evaluation
 from evaltrack.analysis.failures import EVENTS
-from evaltrack.core.errors import some_of
-from evaltrack.core.wording import count_of
+from evaltrack.core.wording import count_of, some_of
 
 CAVEAT = "Intervals (95%) cover the choice of videos, not of training seeds: a retrained tracker can move further."
 MOST_VERDICTS = 4  # more trackers than this are summed up

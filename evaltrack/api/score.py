@@ -13,8 +13,8 @@ from evaltrack.analysis.gaps import score_with_gaps
 from evaltrack.analysis.groups import OwnAttributes, dataset_attributes
 from evaltrack.analysis.outcome import DatasetOutcome, Outcome
 from evaltrack.analysis.published import LITERATURE, QuotedRow, read_quoted_rows
-from evaltrack.core.errors import InputError, some_of, unknown
-from evaltrack.core.wording import count_of
+from evaltrack.core.errors import InputError, unknown
+from evaltrack.core.wording import count_of, some_of
 from evaltrack.dataset_adapters.registry import open_dataset
 from evaltrack.dataset_adapters.sequence import Dataset
 from evaltrack.scoring.engine import Refusal, frames_per_second, score_trackers

@@ -8,8 +8,8 @@ from functools import cache
 import numpy as np
 
 from evaltrack.core.boxes import Boxes, has_area
-from evaltrack.core.errors import InputError, some_of
-from evaltrack.core.wording import count_of
+from evaltrack.core.errors import InputError
+from evaltrack.core.wording import count_of, some_of
 from evaltrack.dataset_adapters.sequence import Labels, Sequence
 from evaltrack.scoring.measures import Floats, Measures, Truth
 from evaltrack.scoring.protocols import Metric, Protocol, Thresholds

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from glob import glob
 from pathlib import Path
 
-from evaltrack.core.errors import InputError, some_of
-from evaltrack.core.wording import count_of
+from evaltrack.core.errors import InputError
+from evaltrack.core.wording import count_of, some_of
 from evaltrack.dataset_adapters.sequence import Dataset
 from evaltrack.scoring.results import ResultFolder, TrackerResults, find_folders
 
