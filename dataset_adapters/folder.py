@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from evaltrack.core.errors import InputError, some_of
+from evaltrack.core.errors import InputError
 from evaltrack.core.files import natural_key
 from evaltrack.core.textfiles import read_boxes
+from evaltrack.core.wording import some_of
 from evaltrack.dataset_adapters.frames import FolderFrames, is_image
 from evaltrack.dataset_adapters.layout import Request, find_folders, subfolders, wrong_layout
 from evaltrack.dataset_adapters.sequence import Dataset, Frames, Labels, Sequence
@@ -39,7 +40,8 @@ def _check_siblings(folders: list[Path]) -> None:
     if len(parents) > 1:
         raise InputError(f"There are sequences in {some_of(list(map(str, parents)))}. Point --root at one of these.")
     for other in sorted(set(subfolders(parents[0])) - set(folders)):
-        if _footage(other, _files(other)):
+        is_report = any(other.glob("*/index.html"))  # of a run in this folder; its figures are no footage
+        if _footage(other, _files(other)) and not is_report:
             raise InputError(f"{other} has footage but no groundtruth.txt. Add it, or move the folder elsewhere.")
 
 

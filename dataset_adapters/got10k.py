@@ -63,17 +63,17 @@ def _split_of(folder: Path) -> str | None:
 
 
 def _sequence(folder: Path, split: str) -> Sequence:
-    read = {"test": _read_first_box, "val": partial(_read_labels, scored=True), "train": _read_labels}[split]
+    read = partial(_read_first_box, folder) if split == "test" else partial(_read_labels, folder, split == "val")
     # Categories break down scores. Training has no use for them, and would wait for 9,335 files.
     category = _read_meta(folder).get("object_class") if split == "val" else None
-    return Sequence(folder.name, partial(read, folder), FolderFrames(folder, first_number=1), category)
+    return Sequence(folder.name, read, FolderFrames(folder, first_number=1), category)
 
 
 def _read_first_box(folder: Path) -> Labels:
     return Labels.always_present(read_boxes(folder / "groundtruth.txt")[:1])
 
 
-def _read_labels(folder: Path, scored: bool = False) -> Labels:
+def _read_labels(folder: Path, scored: bool) -> Labels:
     """Scores depend on the cover labels and the resolution, so for a scored split these must be there."""
     boxes = read_boxes(folder / "groundtruth.txt")
     absence, cover = folder / "absence.label", folder / "cover.label"
@@ -91,4 +91,4 @@ def _read_labels(folder: Path, scored: bool = False) -> Labels:
 def _read_meta(folder: Path) -> dict[str, str]:
     path = folder / "meta_info.ini"
     lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines() if path.is_file() else []
-    return {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
+    return {key.strip().lower(): value.strip(' "') for key, _, value in (line.partition(":") for line in lines)}

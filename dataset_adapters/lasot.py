@@ -5,8 +5,9 @@ from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 
-from evaltrack.core.errors import InputError, some_of
+from evaltrack.core.errors import InputError
 from evaltrack.core.textfiles import read_boxes, read_names
+from evaltrack.core.wording import some_of
 from evaltrack.dataset_adapters import lasot_attributes
 from evaltrack.dataset_adapters.frames import FolderFrames
 from evaltrack.dataset_adapters.layout import (
@@ -73,7 +74,7 @@ def _choose(request: Request, present: dict[str, Path], listing: Path | None) ->
     if not listed and not listing:
         others = [split for split in _LISTS if not present.keys().isdisjoint(official_names(split))]
         raise InputError(
-            f"{request.root} has none of LaSOT's {request.split} sequences, only {some_of(present)}. "
+            f"{request.root} has none of LaSOT's {request.split} sequences, only {some_of(list(present))}. "
             + (f"Use --split {others[0]}, or list" if others else "List")
             + f" the sequences to use in {_LISTS[request.split]} there."
         )

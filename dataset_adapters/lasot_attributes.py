@@ -11,9 +11,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from evaltrack.core.errors import InputError, some_of
+from evaltrack.core.errors import InputError
 from evaltrack.core.files import cache_folder, write_text
 from evaltrack.core.textfiles import parse_integers, read_integers
+from evaltrack.core.wording import some_of
 from evaltrack.dataset_adapters.attributes import LASOT_ATTRIBUTES
 from evaltrack.dataset_adapters.frames import open_zip
 from evaltrack.dataset_adapters.layout import files_by_stem, find_folders, wrong_layout

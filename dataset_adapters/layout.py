@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from evaltrack.core.errors import InputError, some_of
+from evaltrack.core.errors import InputError
 from evaltrack.core.files import check_file_name, is_clutter, natural_key
 from evaltrack.core.textfiles import read_integers
+from evaltrack.core.wording import some_of
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Request:
         for pattern in self.patterns:
             matches = {pattern} if pattern in seen else {name for name in names if fnmatchcase(name, pattern)}
             if not matches:
-                raise InputError(f"--sequences {pattern!r} matches no sequence. There are: {some_of(names)}.")
+                raise InputError(f"--sequences {pattern!r} matches no sequence. There are: {some_of(list(names))}.")
             chosen |= matches
         return [name for name in names if name in chosen]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from evaltrack.core.errors import InputError, unknown
 
@@ -75,10 +75,14 @@ def open_dataset(
     sequences: str | Iterable[str] | None = None,
     annotations: str | Path | None = None,
 ) -> "Dataset":
-    """`spec` is a name, or `name=DIR`. `sequences` is one glob or several. No labels or frames are read yet."""
+    """`spec` is `name[-split][=DIR]`. `sequences` is one glob or several. No labels or frames are read yet."""
     from evaltrack.core.files import check_file_name
     from evaltrack.dataset_adapters.layout import Request
 
+    key, equals, own_root = spec.partition("=")
+    name, _, own_split = key.partition("-")
+    if name in DATASETS and own_split:  # as result folders are named, so that datasets in one command can differ
+        spec, split = name + equals + own_root, own_split
     name, folder = locate(spec, root)
     entry = DATASETS[name]
     if entry.adapter is None:
@@ -89,6 +93,19 @@ def open_dataset(
     patterns = (sequences,) if isinstance(sequences, str) else tuple(sequences or ())
     request = Request(folder, split, patterns, Path(annotations).expanduser() if annotations else None)
     return resolve_name(f"{__package__}.{entry.adapter}")(request)
+
+
+def open_datasets(given: "str | Dataset | Iterable[str | Dataset]", **options: Any) -> "list[Dataset]":
+    """One dataset or several, each a spec or already open, with the options of `open_dataset`."""
+    specs = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    if not specs:
+        raise InputError("Give at least one --dataset. `evaltrack list` shows them.")
+    if options.get("root") and len(specs) > 1:
+        raise InputError("--root cannot serve several datasets. Write --dataset NAME=DIR for each.")
+    datasets = [open_dataset(spec, **options) if isinstance(spec, str) else spec for spec in specs]
+    if len({dataset.key for dataset in datasets}) < len(datasets):
+        raise InputError("A dataset is given twice. Give each once.")
+    return datasets
 
 
 def locate(spec: str, root: str | Path | None = None) -> tuple[str, Path]:

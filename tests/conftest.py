@@ -38,3 +38,11 @@ def cli(capsys):
         return SimpleNamespace(status=ended.value.code or 0, out=out, err=err)
 
     return call
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """`run` scores without drawing the report, which takes seconds."""
+    from evaltrack.api import run, score
+
+    monkeypatch.setattr(run, "report", lambda *given, reports, **options: score.score(*given, **options))

@@ -1,25 +1,28 @@
 """Loads `module:Class` and `file.py:Class`, and hashes the code behind them."""
 
 import ast
+import contextlib
 import hashlib
 import importlib
 import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from evaltrack.core.errors import InputError, some_of
+from evaltrack.core.errors import InputError
 from evaltrack.core.files import sha256
+from evaltrack.core.wording import some_of
 
 # Python imports a module once, so later edits, or another plug-in's module of the same name, would not take effect.
 _imported: dict[str, str] = {}
+_OWN_FRAMES = (f"{Path(__file__).parent}{os.sep}", importlib.__file__, contextlib.__file__, "<")
 
 
-def load(target: str) -> Callable[..., Any]:
+def load(target: str) -> tuple[Callable[..., Any], Path | None]:
+    """The class or function, and its module's file, which one defined in a notebook lacks."""
     location, _, attribute = target.rpartition(":")
     with blamed_on(f"Importing {location}"):
         if location.endswith(".py"):
@@ -30,10 +33,11 @@ def load(target: str) -> Callable[..., Any]:
     if not callable(factory := getattr(module, attribute, None)):
         classes = [name for name, value in vars(module).items() if isinstance(value, type)]
         raise InputError(f"{location} has no class or function {attribute!r}. Its classes: {some_of(classes, 10)}.")
-    return factory
+    path = Path(getattr(module, "__file__", None) or "")
+    return factory, path.absolute() if path.is_file() else None
 
 
-@contextmanager
+@contextlib.contextmanager
 def blamed_on(activity: str) -> Iterator[None]:
     """A fault in a plug-in's code is the user's to mend: say where it is, without our own frames."""
     try:
@@ -41,31 +45,25 @@ def blamed_on(activity: str) -> Iterator[None]:
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename[:1] != "<"]
-        outside = [frame for frame in frames if not frame.filename.startswith(_NOT_THE_USERS)]
+        frames = traceback.extract_tb(error.__traceback__)
+        outside = [frame for frame in frames if not frame.filename.startswith(_OWN_FRAMES)]
         where = f" at {outside[-1].filename}, line {outside[-1].lineno}" if outside else ""
         raise InputError(
             f"{activity} failed{where}: {type(error).__name__}: {error}. EVALTRACK_DEBUG=1 shows the traceback."
         ) from error
 
 
-_NOT_THE_USERS = tuple(f"{Path(path).parent}{os.sep}" for path in (__file__, ast.__file__))
-
-
-def source_file(target: str) -> Path | None:
-    """The file of a target that has been loaded; None for one defined in a notebook."""
-    location = target.rpartition(":")[0]
-    path = location if location.endswith(".py") else getattr(sys.modules[location], "__file__", None)
-    return Path(path).expanduser().absolute() if path and Path(path).expanduser().is_file() else None
-
-
 def code_hash(entry: Path, *, rerun: bool) -> str:
     """Covers a file and whatever it imports from its own package or folder. `rerun`: the file itself is run afresh."""
     root, _ = _package_of(entry)
     files = {entry: ".".join(entry.relative_to(root).with_suffix("").parts)}
+    installed = root.name in ("site-packages", "dist-packages")  # its neighbours there are other people's libraries
     pending = [entry]
     while pending:
         for name in _imports(pending.pop()):
+            top = name.partition(".")[0]
+            if top == "evaltrack" or (installed and top != files[entry].partition(".")[0]):
+                continue
             for base in dict.fromkeys([entry.parent, root]):
                 stem = base.joinpath(*name.split("."))
                 for path in (stem.with_suffix(".py"), stem / "__init__.py"):

@@ -26,6 +26,8 @@ def select(
     for index, spec in enumerate(specs):
         spec.name = names[index] if names else spec.name
         check_file_name(spec.name, "The run's name")
+        if "=" in spec.name:  # in NAME=PATH it would end the name
+            raise InputError(f"The run's name {spec.name!r} may not have an equals sign. Give another with --name.")
         if spec.name.casefold() in taken:
             raise InputError(f"Two runs would be called {spec.name}. Tell them apart with one --name for each.")
         taken.add(spec.name.casefold())

@@ -21,6 +21,7 @@ from evaltrack.trackers.weights import Weights
 from evaltrack.trackers.weights import resolve as resolve_weights
 
 OWN_OPTIONS = ("weights", "device", "precision", "seed")
+UNKNOWN_CODE = "unknown-"
 
 
 @dataclass
@@ -67,17 +68,19 @@ def resolve(tracker: Any, weights: str | Path | None = None) -> TrackerSpec:
         if own_weights and weights:
             raise InputError(f"Both --tracker {tracker} and --weights {weights} name weights. Give one of them.")
         weights = own_weights or weights
-        spec = _plug_in(target) if ":" in target else _built_in(target)
-    else:
+    weights = Path(weights).expanduser().absolute() if weights else None  # before an import can change directory
+    if not isinstance(tracker, str):
         spec = _from_object(tracker)
+    else:
+        spec = _plug_in(target) if ":" in target else _built_in(target)
     if spec.built_in and TRACKERS[spec.source].ships_weights:
         spec.weights = resolve_weights(spec.source, weights)
     elif weights:
         if not spec.accepts("weights"):
             raise InputError(f"{spec.source} takes no weights. For that, its constructor needs a `weights` argument.")
-        spec.weights = _outside_weights(Path(weights).expanduser())
+        spec.weights = _outside_weights(weights)
     if weights:
-        spec.name += f"-{Path(weights).stem}"
+        spec.name += f"-{weights.stem}".replace("=", "")  # as in epoch=9.ckpt
     return spec
 
 
@@ -95,12 +98,11 @@ def _built_in(name: str) -> TrackerSpec:
     target = TRACKERS[name].target
     module = find_spec(target.partition(":")[0])
     assert module and module.origin
-    return TrackerSpec(name, name, lambda: plugins.load(target), sha256(Path(module.origin)))
+    return TrackerSpec(name, name, lambda: plugins.load(target)[0], sha256(Path(module.origin)))
 
 
 def _plug_in(target: str) -> TrackerSpec:
-    factory = plugins.load(target)
-    path = plugins.source_file(target)
+    factory, path = plugins.load(target)
     code = plugins.code_hash(path, rerun=".py:" in target) if path else _unknowable()
     return TrackerSpec(target.rpartition(":")[2], Path(target).name, lambda: factory, code)
 
@@ -117,7 +119,7 @@ def _from_object(given: Any) -> TrackerSpec:
 
 def _unknowable() -> str:
     """No file says what a live object or a closure holds, so its results match no later run."""
-    return f"unknown-{uuid.uuid4().hex}"
+    return UNKNOWN_CODE + uuid.uuid4().hex
 
 
 def _outside_weights(path: Path) -> Weights:

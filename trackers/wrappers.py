@@ -17,6 +17,10 @@ def create(factory: Callable[..., Any], arguments: dict[str, Any]) -> Tracker:
     """Call a class or function, and give whatever kind of tracker it makes our interface."""
     if takes_params(factory):
         arguments = _with_params(factory, arguments)
+    try:
+        inspect.signature(factory).bind(**arguments)
+    except TypeError as error:
+        raise InputError(f"{factory.__name__} is {error}. Give it with --set KEY=VALUE, or --weights.") from error
     made = factory(**arguments)
     if isinstance(made, Tracker):
         return made

@@ -23,7 +23,7 @@ def arrange(scene: Scene) -> Geometry:
     camera = _camera(scene)
     target = _target(scene, camera)
     behind = [_distractor(scene, target, number) for number in range(scene.distractors)]
-    in_front = []
+    in_front: list[Body] = []
     for number in range(scene.crossings):
         random = scene.random(f"twin {number}")
         (in_front if random.random() < 0.5 else behind).append(_twin(scene, target, number, random))

@@ -19,7 +19,7 @@ def ground(random: np.random.Generator, width: int, height: int) -> Floats:
         _scatter(random, canvas, palette[random.integers(4)] * random.uniform(0.7, 1.3))
     relief = _noise(random, width, height, 32, 0.62)
     light = 1 + random.uniform(0.25, 0.6) * (relief - np.roll(relief, (1, 1), axis=(0, 1))) + 0.06 * relief
-    return cv2.GaussianBlur(canvas.astype(np.float32), (3, 3), 0.7) * light[..., None]
+    return np.asarray(cv2.GaussianBlur(canvas.astype(np.float32), (3, 3), 0.7), np.float32) * light[..., None]
 
 
 def skin(random: np.random.Generator) -> Floats:

@@ -7,10 +7,17 @@ from typing import Annotated
 
 import typer
 
+from evaltrack.cli import listing, pack, run, score, train
 from evaltrack.cli.status import INTERRUPTED, WRONG_INPUT
 from evaltrack.core.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.command()(run.run)
+app.command()(score.score)
+app.command()(score.report)
+app.command()(pack.pack)
+app.command()(train.train)
+app.command("list")(listing.list_known)
 
 
 def _show_version(asked: bool) -> None:

@@ -13,7 +13,6 @@ from evaltrack.core.errors import InputError
 from evaltrack.core.files import is_clutter, write_text
 from evaltrack.running.jobs import Failure, Job, Track
 
-MAX_RUNS = 999
 _SUFFIX = re.compile(r"_(time|confidence|\d{3})$")
 
 
@@ -87,14 +86,18 @@ class ResultFolder:
             self.failures.rmdir()
 
     def remove(self, sequences: set[str]) -> None:
-        """Every repetition of these sequences, and nothing else in the folder."""
+        """Every repetition of these sequences, and any submission made from them."""
         for path in sorted(self.path.glob("*/*.txt" if self._nested else "*.txt")):
             if path.stem in sequences or _SUFFIX.sub("", path.stem) in sequences:
-                path.unlink()
+                for stale in (self.submission(subset=False), self.submission(subset=True), path):
+                    stale.unlink(missing_ok=True)
         for sequence in sequences:
             (self._inputs / sequence).unlink(missing_ok=True)
             with suppress(OSError):
                 (self.path / sequence).rmdir()
+
+    def submission(self, subset: bool) -> Path:
+        return self.path.with_name(f"{self.path.name}{'.subset' if subset else ''}.zip")
 
     def _boxes(self, sequence: str, repetition: int) -> Path:
         return self._file(sequence, f"_{repetition + 1:03d}" if repetition or self._nested else "")

@@ -1,15 +1,15 @@
-"""What a run's results depend on, and how that differs from an earlier run's."""
+"""What a run's results depend on, as it goes into `run.json`."""
 
 import json
 import os
 import platform
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from evaltrack.core.errors import InputError
 from evaltrack.core.files import sha256
 from evaltrack.core.run_record import RunRecord
 from evaltrack.running.engine import Engine
@@ -24,6 +24,11 @@ class Settings:
     batch: int | None = None
     runs: int = 1
     overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        for option, value in (("--runs", self.runs), ("--batch", self.batch)):
+            if value is not None and not 1 <= value <= 999:  # runs have three digits in file names
+                raise InputError(f"{option} must be from 1 to 999, not {value}.")
 
 
 def describe(spec: TrackerSpec, settings: Settings) -> RunRecord:
@@ -44,8 +49,10 @@ def _plain(value: Any) -> Any:
 
 
 def environment(engine: Engine) -> dict[str, Any]:
-    loaded = {name: str(sys.modules[name].__version__) for name in ("numpy", "cv2", "torch") if name in sys.modules}
-    found = {
+    loaded: dict[str, Any] = {
+        name: str(sys.modules[name].__version__) for name in ("numpy", "cv2", "torch") if name in sys.modules
+    }
+    found: dict[str, Any] = {
         "evaltrack": version("evaltrack"),
         "python": platform.python_version(),
         **loaded,
@@ -59,28 +66,8 @@ def environment(engine: Engine) -> dict[str, Any]:
     return found
 
 
-def differences(old: RunRecord, new: RunRecord, *, compare_code: bool) -> Iterator[str]:
-    before, now = _compared(old), _compared(new)
-    for key in dict.fromkeys([*before, *now]):
-        if before.get(key) != now.get(key):
-            yield f"{key}: was {before.get(key, 'not set')}, is {now.get(key, 'not set')}"
-    if (old.weights and old.weights.sha256) != (new.weights and new.weights.sha256):
-        was, is_ = (
-            f"{each.label} (sha256 {each.sha256[:12]})" if each else "none" for each in (old.weights, new.weights)
-        )
-        yield f"weights: were {was}, are {is_}"
-    if compare_code and old.tracker == new.tracker and old.code != new.code:
-        unknown = any(str(record.code).startswith("unknown") for record in (old, new))
-        yield "code: " + (
-            "cannot be compared, as no file defines it" if unknown else "the tracker's source has changed"
-        )
-
-
-def _compared(record: RunRecord) -> dict[str, str]:
-    return {
-        "tracker": record.tracker,
-        "precision": record.precision,
-        "seed": str(record.seed),
-        **{f"parameter {key}": json.dumps(value, sort_keys=True) for key, value in record.parameters.items()},
-        **{f"the file given as {key}": f"sha256 {value[:12]}" for key, value in record.parameter_files.items()},
-    }
+def continued(earlier: RunRecord, now: dict[str, Any]) -> RunRecord:
+    """The record of a folder that is added to, perhaps on another machine."""
+    if now.items() <= earlier.environment.items():
+        return earlier
+    return replace(earlier, environment=earlier.environment | {"continued_with": now})

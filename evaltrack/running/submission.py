@@ -97,7 +97,7 @@ def write_submission(dataset: Dataset, read: Callable[[str], Entry], out: Path) 
         log.warning(f"The TrackingNet server takes one run, so {out} holds the first.")
     if dataset.is_subset:
         log.warning(
-            f"{out} covers a subset, {len(dataset.sequences)} of {dataset.full_size} sequences. The server needs them all."
+            f"{out} covers a subset: {len(dataset.sequences)} of the {dataset.full_size} sequences the server needs."
         )
     elif frames != server.frames:
         log.warning(f"This copy has {frames:,} frames and the official test set {server.frames:,}. Check the download.")

@@ -53,6 +53,12 @@ def test_footage_without_boxes_is_not_dropped_in_silence(root):
         open_dataset("folder", root=root)
 
 
+def test_a_report_written_beside_the_sequences_is_not_footage(root):
+    write_frames(root / "reports" / "folder", CLIP.frames, "figure-{}.png")
+    write(root / "reports" / "folder" / "index.html", "")
+    assert len(open_dataset("folder", root=root).sequences) == 3
+
+
 def test_two_sources_of_frames_are_refused(root):
     write_video(root / "clip2" / "video.mp4", CLIP.frames)
     with pytest.raises(InputError, match="several sources"):
@@ -90,7 +96,7 @@ def test_a_wrong_root_shows_what_was_expected_and_what_was_found(tmp_path, datas
     ("spec", "options", "message"),
     [
         ("LaSOT", {}, "Did you mean lasot"),
-        ("demo", {"split": "dev"}, "test, val, train"),
+        ("demo", {"split": "dev"}, "test, val"),
         ("demo", {"root": "."}, "generated"),
         ("folder=.", {"root": "."}, "Give one"),
         ("folder=.", {"split": "../x"}, "file name"),
