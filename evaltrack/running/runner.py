@@ -60,6 +60,7 @@ class Runner:
         seed_everything(seed, "construction")
         tracker = self._spec.build(device=settings.device, precision=settings.precision, seed=seed)
         engine = Engine(tracker, settings.batch, seed)
+        engine.batch = min(engine.batch, len(jobs))  # the record tells whether times are shares of a batch
         self._take_over(engine)
         began, not_finite = perf_counter(), 0
         bar = progress_bar(title, sum(job.length for job in jobs), "frames")

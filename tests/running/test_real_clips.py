@@ -44,6 +44,7 @@ def test_lasot(run, clips, tmp_path):
     for name, clip in zip(names, clips, strict=True):
         boxes = np.loadtxt(tmp_path / "results/lasot/int_transt" / f"{name}.txt", delimiter=",")
         assert rect_iou(boxes, clip.boxes).mean() > 0.5
+        assert len(np.unique(boxes, axis=0)) > LENGTH / 2
     assert "background clutter" in (tmp_path / "reports/lasot/index.html").read_text().lower()
     assert {path.suffix for path in (tmp_path / "reports/lasot").rglob("*attribute*")} >= {".csv", ".png"}
 
