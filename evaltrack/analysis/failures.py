@@ -56,6 +56,16 @@ class TrackerFailures:
     losses: list[Loss] = field(default_factory=list)
     overlaps: dict[str, NDArray[np.float16]] = field(default_factory=dict)  # first run, for plots; NaN where absent
 
+    @np.errstate(invalid="ignore")
+    def timeline(self, sequence: str, points: int) -> tuple[Floats, Floats]:
+        """Frame numbers and overlaps, averaged down to at most `points`."""
+        overlap = self.overlaps[sequence].astype(np.float64)
+        seen = ~np.isnan(overlap)
+        step = -(-len(overlap) // points)
+        starts = np.arange(0, len(overlap), step)
+        totals = np.add.reduceat(np.where(seen, overlap, 0), starts)
+        return starts + (step + 1) / 2, totals / np.add.reduceat(seen, starts, dtype=np.int64)
+
 
 @dataclass(frozen=True)
 class Failures:
@@ -98,7 +108,7 @@ def analyse_failures(dataset: Dataset, trackers: list[Scores]) -> Failures:
 def split_shortfall(truth: Truth, measures: Measures, visible: Flags) -> list[float]:
     """What the counted frames lack of a full score, summed by PARTS.
 
-    A loose box's position costs what moving it onto the target's centre would gain. Its size costs the rest.
+    A loose box is mended in two steps, position and size. Each costs what its step gains, averaged over both orders.
     """
     protocol, metric = truth.protocol, truth.protocol.metrics[0]
     thresholds = np.array(protocol.overlap_thresholds)
@@ -111,18 +121,22 @@ def split_shortfall(truth: Truth, measures: Measures, visible: Flags) -> list[fl
 
     overlap = np.where(np.isnan(measures.overlap), -1, measures.overlap)
     size = measures.boxes[2:]
-    centred = truth.overlap(np.vstack([truth.boxes[:2] + (truth.size - size) / 2, size]))
+    surplus = (size - truth.size) / 2
+    centred = truth.overlap(np.vstack([truth.boxes[:2] - surplus, size]))
+    resized = truth.overlap(np.vstack([measures.boxes[:2] + surplus, truth.size]))
     actual = earned(overlap)
     if_centred = earned(np.fmax(centred, overlap))
     best = np.maximum(earned(np.ones(1)), if_centred)  # success needs more than each threshold, the last of them 1
+
+    position = ((if_centred - actual + best - earned(np.nan_to_num(resized))) / 2).clip(0, best - actual)
 
     present = truth.counted & visible
     lost, loose = present & (overlap < LOST), present & (overlap >= LOST)
     return [
         (1 - actual)[truth.counted & ~visible].sum(),
         (best - actual)[lost].sum(),
-        (if_centred - actual)[loose].sum(),
-        (best - if_centred)[loose].sum(),
+        position[loose].sum(),
+        (best - actual - position)[loose].sum(),
         (1 - best)[present].sum(),
     ]
 

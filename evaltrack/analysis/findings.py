@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from evaltrack.analysis.bootstrap import ALPHA, Estimate
+from evaltrack.analysis.bootstrap import ALPHA, Estimate, Estimates, holm
 from evaltrack.analysis.evaluation import Evaluation
 from evaltrack.analysis.failures import EVENTS
 from evaltrack.core.wording import count_of, some_of
 
-CAVEAT = "Intervals (95%) cover the choice of videos, not of training seeds: a retrained tracker can move further."
+CAVEAT = "Intervals cover the choice of videos, not of training seeds: a retrained tracker can move further."
 MOST_VERDICTS = 4  # more trackers than this are summed up
+FEWEST_LOSSES = 10  # to say what tends to come before them
 
 
 def verdicts(evaluation: Evaluation) -> list[str]:
@@ -34,12 +35,11 @@ def verdicts(evaluation: Evaluation) -> list[str]:
 def _verdict(name: str, baseline: str, metric: str, estimate: Estimate) -> str:
     if estimate.low == estimate.high == 0:
         return f"{name} and {baseline} have the same {metric} on every sequence."
-    side = "ahead of" if estimate.value >= 0 else "behind"
-    judgement = "more than noise" if estimate.p <= ALPHA else "this cannot be told from noise"
-    return (
-        f"{name} is {abs(estimate.value) * 100:.2f} {metric} points {side} {baseline} "
-        f"(difference {_span(estimate, '+.1f')}): {judgement}."
-    )
+    side = "ahead of"
+    if estimate.value < 0:
+        side, estimate = "behind", Estimate(-estimate.value, -estimate.high, -estimate.low, estimate.p)
+    judgement = "That is more than noise." if estimate.p <= ALPHA else "That cannot be told from noise."
+    return f"{name} is {estimate.value * 100:.2f} {metric} points {side} {baseline} ({_span(estimate)}). {judgement}"
 
 
 def findings(evaluation: Evaluation) -> list[str]:
@@ -47,11 +47,16 @@ def findings(evaluation: Evaluation) -> list[str]:
     score = evaluation.overall.scores[best, 0]
     if np.isnan(score.value):
         return [f"No tracker has an {metric} under this protocol."]
-    has = "has the highest" if evaluation.challengers else "has an"
-    lead = f"{evaluation.names[best]} {has} {metric}{':' if evaluation.challengers else ' of'} {score.value * 100:.1f}"
-    lead += f" ({_span(score, '.1f')})" if score.interval else ""
-    details = [_attribute_differences(evaluation), _costliest_attribute(evaluation, best), _failures(evaluation, best)]
-    return [f"{lead}, on {evaluation.title}.", *verdicts(evaluation), *filter(None, details), CAVEAT]
+    has = f"has the highest {metric}," if evaluation.challengers else f"has an {metric} of"
+    lead = f"On {evaluation.title}, {evaluation.names[best]} {has} {score.value * 100:.1f}"
+    lead += f" ({_span(score)})." if score.interval else "."
+    details = [
+        _attribute_differences(evaluation),
+        _costliest_attribute(evaluation, best),
+        _lost_score(evaluation, best),
+        _losses(evaluation, best),
+    ]
+    return [lead, *verdicts(evaluation), *filter(None, details), CAVEAT]
 
 
 def _attribute_differences(evaluation: Evaluation) -> str | None:
@@ -63,54 +68,57 @@ def _attribute_differences(evaluation: Evaluation) -> str | None:
     if not tested:
         return None
     clear = [
-        f"{evaluation.attribute_groups[index].label} ({evaluation.attributes[index].differences[row, 0].value * 100:+.1f})"
-        for index in np.argsort(p_holm, kind="stable")
-        if p_holm[index] <= ALPHA
+        (own.differences[row, 0].value * 100, own.group.label)
+        for own, p in zip(evaluation.attributes, p_holm, strict=True)
+        if p <= ALPHA
     ]
-    pair = f"{evaluation.names[row]} from {evaluation.names[evaluation.baseline]}"
-    allowing = f"Allowing for {count_of(tested, 'attribute')} tested"
-    if not clear:
-        return f"{allowing}, none tells {pair}."
-    return f"{allowing}, {len(clear)} tell{'s' * (len(clear) == 1)} {pair}: {some_of(clear, 3)}."
+    largest = [f"{label} ({points:+.1f})" for points, label in sorted(clear, key=lambda pair: -abs(pair[0]))[:3]]
+    sentence = (
+        f"{evaluation.names[row]} differs from {evaluation.names[evaluation.baseline]} by more than noise on "
+        f"{len(clear) or 'none'} of {count_of(tested, 'attribute')}"
+    )
+    return f"{sentence}{', most on' if len(clear) > 3 else ':'} {some_of(largest)}." if clear else f"{sentence}."
 
 
 def _costliest_attribute(evaluation: Evaluation, row: int) -> str | None:
     if not evaluation.effects or np.isnan(evaluation.effects[row].raw.value).all():
         return None
-    effects, groups, name = evaluation.effects[row], evaluation.attribute_groups, evaluation.names[row]
-    worst = int(np.nanargmin(effects.raw.value))
-    raw = effects.raw[worst]
-    if raw.value >= 0:
-        return None
-    sentence = f"{name} scores {-raw.value * 100:.1f} points less on videos with {groups[worst].label} than on the rest"
-    sentence += "." if raw.p <= ALPHA else ", which cannot be told from noise."
-    if not np.isnan(effects.adjusted.value).all():
-        worst = int(np.nanargmin(effects.adjusted.high))
-        adjusted = effects.adjusted[worst]
-        sentence += " With the other attributes held fixed, " + (
-            f"the clearest cost is {groups[worst].label}: {adjusted.value * 100:+.1f} ({_span(adjusted, '+.1f')})."
-            if adjusted.high < 0
-            else "no attribute has a clear cost."
-        )
+
+    def clearest(effects: Estimates) -> str | None:
+        clear = (holm(effects.p) <= ALPHA) & (effects.value < 0)
+        if not clear.any():
+            return None
+        index = int(np.where(clear, effects.high, np.inf).argmin())
+        return f"{evaluation.attribute_groups[index].label}, by {-effects[index].value * 100:.1f} points"
+
+    effects, name = evaluation.effects[row], evaluation.names[row]
+    raw, adjusted = clearest(effects.raw), clearest(effects.adjusted)
+    sentence = f"{name} is set back most clearly by {raw}." if raw else f"No attribute clearly sets {name} back."
+    if adjusted or (raw and not np.isnan(effects.adjusted.value).all()):
+        sentence += f" With the other attributes held fixed, {f'it is {adjusted}' if adjusted else 'none stands out'}."
     return sentence
 
 
-def _failures(evaluation: Evaluation, row: int) -> str:
+def _lost_score(evaluation: Evaluation, row: int) -> str:
     parts = {key: 100 * part for key, part in evaluation.failures.trackers[row].parts.items()}
-    sentence = (
+    ceiling = f" No box can earn the other {parts['ceiling']:.1f}." if parts["ceiling"] >= 0.05 else ""
+    return (
         f"Of the {sum(parts.values()):.1f} points that {evaluation.names[row]} lacks, {parts['lost']:.1f} go to a lost "
         f"target, {parts['position'] + parts['size']:.1f} to loose boxes and {parts['absent']:.1f} to an absent target."
+        + ceiling
     )
-    summary = evaluation.loss_summaries[row]
+
+
+def _losses(evaluation: Evaluation, row: int) -> str | None:
+    summary, rates = evaluation.loss_summaries[row], evaluation.failures.event_rates
     if not summary.per_run:
-        return f"{sentence} It never stays off the target."
-    sentence += (
-        f" It loses the target in {count_of(summary.sequences, 'sequence')}; {summary.jumps:.0%} of the losses are "
-        f"jumps, and it recovers from {summary.recovered:.0%}."
+        return None
+    sentence = (
+        f"{evaluation.names[row]} loses the target in {count_of(summary.sequences, 'sequence')}; "
+        f"{summary.jumps:.0%} of its losses are jumps, and it recovers from {summary.recovered:.0%}."
     )
-    rates = evaluation.failures.event_rates
     event = max(rates, key=lambda event: summary.preceded_by[event] - rates[event])
-    if summary.preceded_by[event] > 2 * rates[event] and summary.per_run >= 10:
+    if summary.preceded_by[event] > 2 * rates[event] and summary.per_run >= FEWEST_LOSSES:
         sentence += (
             f" {EVENTS[event].capitalize()} comes just before {summary.preceded_by[event]:.0%} of them, "
             f"but before only {rates[event]:.0%} of all frames."
@@ -118,5 +126,5 @@ def _failures(evaluation: Evaluation, row: int) -> str:
     return sentence
 
 
-def _span(estimate: Estimate, style: str) -> str:
-    return f"{estimate.low * 100:{style}} to {estimate.high * 100:{style}}"
+def _span(estimate: Estimate) -> str:
+    return f"95% interval {estimate.low * 100:.1f} to {estimate.high * 100:.1f}"

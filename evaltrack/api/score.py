@@ -15,7 +15,7 @@ from evaltrack.analysis.outcome import DatasetOutcome, Outcome
 from evaltrack.analysis.published import LITERATURE, QuotedRow, read_quoted_rows
 from evaltrack.core.errors import InputError, unknown
 from evaltrack.core.wording import count_of, some_of
-from evaltrack.dataset_adapters.registry import open_dataset
+from evaltrack.dataset_adapters.registry import open_datasets
 from evaltrack.dataset_adapters.sequence import Dataset
 from evaltrack.scoring.engine import Refusal, frames_per_second, score_trackers
 from evaltrack.scoring.protocols import TOOLKITS, Protocol, find_protocol
@@ -44,17 +44,10 @@ def score(
     seed: int = 0,
 ) -> Outcome:
     """Score folders or zips of results, each given as `PATH` or `NAME=PATH`. The options are the command's."""
-    specs = [dataset] if isinstance(dataset, str | Dataset) else list(dataset)
-    if root and len(specs) > 1:
-        raise InputError("--root cannot serve several datasets. Write --dataset NAME=DIR for each.")
-    datasets = [
-        spec if isinstance(spec, Dataset) else _open(spec, root, split, sequences, annotations) for spec in specs
-    ]
-    if len({own.key for own in datasets}) < len(datasets):
-        raise InputError("A dataset is given twice. Give each once.")
+    datasets = open_datasets(dataset, root=root, split=split, sequences=sequences, annotations=annotations)
     scorable = [own for own in datasets if not own.labels_hidden]
     if not scorable:
-        raise InputError(_hidden_labels(datasets[0]) if datasets else "Give a dataset, with --dataset.")
+        raise InputError(_hidden_labels(datasets[0]))
 
     own_attributes = _read_own_attributes(Path(attributes), scorable) if attributes else None
     quoted = _read_quoted(datasets, published, Path(add_rows) if add_rows else None)
@@ -91,23 +84,6 @@ def report(
     return outcome
 
 
-def _open(
-    spec: str, root: PathLike | None, split: str, sequences: str | Iterable[str] | None, annotations: PathLike | None
-) -> Dataset:
-    """`got10k-val` names a split, as its results folder does, so that datasets in one table can differ in theirs."""
-    key, equals, folder = spec.partition("=")
-    name, _, own_split = key.partition("-")
-    if own_split == "10k":  # a misspelling, which the registry answers
-        name, own_split = key, ""
-    return open_dataset(
-        name + equals + folder,
-        root=Path(root) if root else None,
-        split=own_split or split,
-        sequences=sequences,
-        annotations=Path(annotations) if annotations else None,
-    )
-
-
 def _evaluate(
     outcome: DatasetOutcome,
     trackers: list[TrackerResults],
@@ -121,7 +97,7 @@ def _evaluate(
     every = protocol.lower() == "all"
     first, *others = [find_protocol(name, dataset) for name in (TOOLKITS if every else [protocol])]
     missing = sequences_without_results(trackers, dataset, partial)
-    dataset = replace(dataset, sequences=[own for own in dataset.sequences if own.name not in set(missing)])
+    dataset = replace(dataset, sequences=[own for own in dataset.sequences if own.name not in missing])
     groups = dataset_attributes(dataset)
     groups += own_attributes.groups(dataset, beside=groups) if own_attributes else []
     names = [tracker.name for tracker in trackers]

@@ -89,9 +89,10 @@ def heat_map(cast: Cast, shown: list[int]) -> Plot:
         np.arange(len(columns)), np.arange(len(order)), scores, cmap="Blues", edgecolors="white", linewidth=0.8
     )
     mesh.set_clim(known.min() - 2, known.max() + 2)
+    darker = known.min() + 0.6 * np.ptp(known)
     for (row, column), score in np.ndenumerate(scores):
         if not np.isnan(score):
-            ink = "white" if mesh.norm(score) > 0.6 else "black"
+            ink = "white" if score > darker else "black"
             axes.text(column, row, f"{score:.1f}", ha="center", va="center", color=ink, size=FONT_SIZE - 0.5)
     label_rows(axes, labels)
     axes.set_xlim(-0.5, len(columns) - 0.5)
@@ -168,7 +169,8 @@ def effects_plot(cast: Cast, shown: list[int]) -> Plot | None:
 
 
 def curves_plot(cast: Cast, shown: list[int], curve: str) -> Plot:
-    evaluation, columns = cast.evaluation, 5 if len(shown) > 8 else 4 if len(shown) > 6 else 3 if len(shown) > 4 else 4
+    evaluation = cast.evaluation
+    columns = math.ceil(len(shown) / math.ceil(len(shown) / 5))  # at most five, in rows as even as can be
     title, x_label, y_label = CURVES[curve]
     groups = [evaluation.attribute_groups[index] for index in shown]
     labels = [_label(group) for group in groups]

@@ -32,11 +32,12 @@ def attributes_table(evaluation: Evaluation, metric_index: int = 0) -> Table:
         "attributes" if metric_index == 0 else f"attributes_{metric.key}",
         f"{metric.label} by attribute, on {evaluation.title}",
         ["Tracker", *(group.key for group in groups)],
-        [[Cell("(sequences)"), *(Cell(str(group.size)) for group in groups)], *scored, *quoted_rows],
+        scored + quoted_rows,
+        subheader=["(sequences)", *(str(group.size) for group in groups)],
         notes=_legend(groups)
         + cells.tracker_notes([evaluation])
         + cells.quoted_note(quoted, ranks_with_quoted(evaluation)),
-        first_quoted_row=len(scored) + 1,
+        first_quoted_row=len(scored),
     )
 
 
@@ -67,7 +68,7 @@ def attribute_differences_table(evaluation: Evaluation) -> Table | None:
     baseline, metric = names[evaluation.baseline], evaluation.metrics[0].label
     table = Table(
         "attribute_differences",
-        f"{metric} of {baseline} and paired differences from it by attribute, with 95% intervals, on {evaluation.title}",
+        f"{metric} of {baseline} by attribute and differences from it, with 95% intervals, on {evaluation.title}",
         ["Attribute", "Sequences", baseline, *(f"Δ {names[row]}" for row in challengers)],
         rows,
         notes=[
@@ -105,7 +106,7 @@ def categories_table(evaluation: Evaluation) -> Table:
         rows.append([Cell(scored.group.name), cells.number(scored.group.size), *scores])
     return Table(
         "categories",
-        f"{evaluation.metrics[0].label} by object category, hardest first, with 95% intervals, on {evaluation.title}",
+        f"{evaluation.metrics[0].label} by category, with 95% intervals, on {evaluation.title}",
         ["Category", "Sequences", *cells.tracker_names(evaluation)],
         rows,
         notes=cells.tracker_notes([evaluation]),

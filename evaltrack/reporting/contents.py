@@ -29,7 +29,7 @@ def sections(outcome: DatasetOutcome, cast: Cast) -> list[Section]:
         found.append(_section("Protocols", [score_tables.protocols_table(outcome), score_tables.gaps_table(outcome)]))
     found += [_attributes(cast), _failures(cast)]
     categories = attribute_tables.categories_table(evaluation) if evaluation.categories else None
-    found.append(_section("Sequences", [detail_tables.sequences_table(evaluation), categories]))
+    found.append(_section("Sequences", [detail_tables.sequences_table(evaluation, cast.featured), categories]))
     method = (
         f"Scores follow {evaluation.protocol.title}. Intervals and p-values come from {RESAMPLES:,} resamples of the "
         f"sequences (seed {evaluation.seed}), the same ones for every tracker, widened for small samples."
@@ -44,7 +44,7 @@ def _section(title: str, items: Iterable[Item | None], folded: Iterable[Item | N
 def _scores(cast: Cast) -> Section:
     evaluation = cast.evaluation
     curves = [curve_plot(cast, curve) for curve in evaluation.protocol.plotted_curves]
-    items = [score_tables.scores_table(evaluation), *curves, intervals_plot(cast)]
+    items: list[Item] = [score_tables.scores_table(evaluation), *curves, intervals_plot(cast)]
     return _section("Scores", items, [score_tables.differences_table(evaluation)])
 
 
@@ -59,7 +59,7 @@ def _attributes(cast: Cast) -> Section:
     if not shown:
         return _section("Attributes", [table])
     curves = [curve for curve in evaluation.protocol.plotted_curves if curve != "norm_precision"]
-    items = [
+    items: list[Item | None] = [
         table,
         attribute_figures.radar_plot(cast, shown),
         attribute_figures.heat_map(cast, shown),
@@ -80,7 +80,7 @@ def _failures(cast: Cast) -> Section:
     evaluation = cast.evaluation
     hardest = evaluation.hardest_sequences(SHOWN_SEQUENCES)
     different = evaluation.most_different_sequences(cast.featured, SHOWN_SEQUENCES)
-    items = [
+    items: list[Item | None] = [
         failure_figures.lost_score_plot(cast),
         detail_tables.loss_summary_table(evaluation),
         detail_tables.worst_sequences_table(evaluation),

@@ -1,14 +1,19 @@
 """Tables of failures, of single sequences, and of how each row was produced."""
 
 import json
+import math
+
+import numpy as np
 
 from evaltrack.analysis import failures
 from evaltrack.analysis.evaluation import Evaluation
-from evaltrack.analysis.failures import EVENTS, PARTS
+from evaltrack.analysis.failures import EVENTS, PARTS, Loss
 from evaltrack.core.run_record import RunRecord
 from evaltrack.reporting import cells
 from evaltrack.reporting.table import BLANK, Cell, Table, mark_best
+from evaltrack.scoring.measures import Floats
 
+SPARKLINE_POINTS = 50
 LISTED = 5  # sequences, or losses, for each tracker
 
 
@@ -29,8 +34,8 @@ def lost_score_table(evaluation: Evaluation) -> Table:
     table = _table(evaluation, "lost_score", f"{metric} and the points lost, which add up to 100", header, rows)
     table.notes.insert(
         0,
-        f"Lost: overlap below {failures.LOST}. Position: what centring the box on the target would gain; size: the "
-        "rest. Ceiling: what even a perfect box cannot earn, because no overlap exceeds the last threshold, 1.",
+        f"Lost: overlap below {failures.LOST}. Position and size: what correcting each would gain, averaged over "
+        "both orders. Ceiling: what even a perfect box cannot earn, because no overlap exceeds the last threshold, 1.",
     )
     return table
 
@@ -40,12 +45,10 @@ def loss_summary_table(evaluation: Evaluation) -> Table:
     rows = [
         [Cell(name), cells.number(own.per_run), cells.number(own.sequences), cells.percent(own.jumps, ".0f")]
         + [cells.percent(own.recovered, ".0f"), cells.number(own.median_recovery)]
-        + [cells.percent(own.preceded_by[event], ".0f") for event in rates]
+        + [cells.percent(own.preceded_by[event]) for event in rates]
         for name, own in zip(cells.tracker_names(evaluation), evaluation.loss_summaries, strict=True)
     ]
-    rows.append(
-        [Cell("(any frame)"), *(Cell("") for _ in range(5)), *(cells.percent(rate, ".0f") for rate in rates.values())]
-    )
+    rows.append([Cell("(any frame)"), *(Cell("") for _ in range(5)), *(cells.percent(rate) for rate in rates.values())])
     header = ["Tracker", "Count", "Sequences", "Jumps %", "%", "Median frames", *(EVENTS[event] for event in rates)]
     table = _table(evaluation, "losses", "Losses of the target", header, rows)
     table.spans = [("", 1), ("Losses", 3), ("Recovered", 2), ("% preceded by", len(rates))]
@@ -59,16 +62,15 @@ def loss_summary_table(evaluation: Evaluation) -> Table:
     return table
 
 
+def _loss_cells(loss: Loss) -> list[Cell]:
+    texts = (loss.sequence, loss.kind, ", ".join(EVENTS[event] for event in loss.preceded_by) or BLANK)
+    recovery = Cell("never") if loss.recovered_after is None else cells.number(loss.recovered_after)
+    return [*map(Cell, texts), cells.number(loss.start), cells.number(loss.frames), recovery]
+
+
 def longest_losses_table(evaluation: Evaluation) -> Table | None:
     rows = [
-        [
-            Cell(name),
-            Cell(loss.sequence),
-            Cell(loss.kind),
-            Cell(", ".join(map(EVENTS.__getitem__, loss.preceded_by)) or BLANK),
-        ]
-        + [cells.number(loss.start), cells.number(loss.frames)]
-        + [Cell("never") if loss.recovered_after is None else cells.number(loss.recovered_after)]
+        [Cell(name), *_loss_cells(loss)]
         for name, found in zip(cells.tracker_names(evaluation), evaluation.failures.trackers, strict=True)
         for loss in sorted(found.losses, key=lambda loss: -loss.frames)[:LISTED]
     ]
@@ -100,11 +102,23 @@ def worst_sequences_table(evaluation: Evaluation) -> Table:
     )
 
 
-def sequences_table(evaluation: Evaluation) -> Table:
+def _sparkline(overlaps: Floats) -> str:
+    """Overlap over time in a box of 100 by 20, with gaps where the target is absent."""
+    path, pen = [], "M"
+    for x, overlap in zip(np.linspace(0, 100, len(overlaps)).tolist(), overlaps.tolist(), strict=True):
+        path += [] if math.isnan(overlap) else [f"{pen}{x:.0f} {20 - 20 * overlap:.0f}"]
+        pen = "M" if math.isnan(overlap) else "L"
+    return "".join(path)
+
+
+def sequences_table(evaluation: Evaluation, with_sparklines: list[int]) -> Table:
     rows = []
     for index, sequence in enumerate(evaluation.dataset.sequences):
         scores = [cells.percent(score) for score in evaluation.sequence_scores[:, 0, index]]
         mark_best(scores)
+        for row in with_sparklines:
+            _, overlaps = evaluation.failures.trackers[row].timeline(sequence.name, SPARKLINE_POINTS)
+            scores[row].sparkline = _sparkline(overlaps)
         spread = max(cell.value for cell in scores) - min(cell.value for cell in scores)
         attributes = " ".join(group.key for group in evaluation.attribute_groups if group.members[index])
         about = [Cell(sequence.name), Cell(attributes), cells.number(len(sequence.labels.boxes))]

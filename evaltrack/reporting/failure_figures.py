@@ -1,7 +1,6 @@
 """Where the score goes, overlap over time, and filmstrips."""
 
 import logging
-import math
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -46,7 +45,7 @@ def lost_score_plot(cast: Cast) -> Plot:
     for widths, colours, ink in segments:
         widths = np.nan_to_num(widths)
         axes.barh(range(len(order)), widths, 0.78, start, color=colours, edgecolor="white", linewidth=0.5)
-        for row in np.flatnonzero(widths > 3.4):
+        for row in np.flatnonzero(widths > 3.4).tolist():
             axes.text(
                 start[row] + widths[row] / 2,
                 row,
@@ -71,7 +70,7 @@ def timelines_plot(cast: Cast, name: str, what: str, sequences: list[int]) -> Pl
     for place, (own, index) in enumerate(zip(axes, sequences, strict=True)):
         sequence = evaluation.dataset.sequences[index]
         for row in cast.featured:
-            frames, overlap = _thin(evaluation.failures.trackers[row].overlaps[sequence.name])
+            frames, overlap = evaluation.failures.trackers[row].timeline(sequence.name, MOST_POINTS)
             own.plot(frames, overlap, linewidth=0.9, **cast.looks[row].line)
         edges = np.flatnonzero(np.diff(~sequence.labels.visible, prepend=False, append=False)).reshape(-1, 2)
         own.broken_barh([(start + 0.5, end - start) for start, end in edges], (0, 1), color=_ABSENT, linewidth=0)
@@ -83,14 +82,6 @@ def timelines_plot(cast: Cast, name: str, what: str, sequences: list[int]) -> Pl
         own.locator_params(axis="x", nbins=5, integer=True)
     caption = f"Overlap over time on {what}. Long sequences are averaged down to {MOST_POINTS} points."
     return Plot(name, caption + cast.featured_note, figure)
-
-
-@np.errstate(invalid="ignore")
-def _thin(overlap: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    step = math.ceil(len(overlap) / MOST_POINTS)
-    starts = np.arange(0, len(overlap), step)
-    totals = np.add.reduceat(np.nan_to_num(overlap.astype(np.float64)), starts)
-    return starts + (step + 1) / 2, totals / np.add.reduceat(~np.isnan(overlap), starts, dtype=np.int64)
 
 
 def filmstrips_plot(cast: Cast, sequences: list[int]) -> Plot | None:

@@ -63,7 +63,7 @@ def draw_intervals(
     axes.hlines(heights, low, high, colors=colours, linewidth=1.3)
     faces = [colour if full else "white" for colour, full in zip(colours, filled, strict=True)]
     axes.scatter(value, heights, s=18, facecolors=faces, edgecolors=colours, linewidths=1.1, zorder=3)
-    axes.locator_params(axis="x", nbins=4)
+    axes.locator_params(axis="x", nbins=5)
     axes.grid(True, axis="x")
 
 

@@ -92,7 +92,7 @@ def protocols_table(outcome: DatasetOutcome) -> Table:
     ]
     return Table(
         "protocols",
-        f"The same results under each toolkit's rules, in percent, on {dataset_title(official.dataset)} ({official.extent})",
+        f"Percent under each toolkit's rules, on {dataset_title(official.dataset)} ({official.extent})",
         ["Tracker", "Metric", *(evaluation.protocol.name for evaluation in evaluations), *outcome.refusals],
         rows,
         text_columns=2,

@@ -46,7 +46,7 @@ RC: dict[Any, Any] = {
     "pdf.fonttype": 42,  # publishers refuse Type 3
 }
 
-# Okabe and Ito's colour-blind-safe set without its yellow, then three of Paul Tol's. Later rounds change shade and dash.
+# Colour-blind-safe: six of Okabe and Ito's, three of Paul Tol's and a grey. Later rounds change shade and dash.
 _COLOURS = (
     "#0072b2",
     "#d55e00",
@@ -139,8 +139,8 @@ def panels(
     rows = math.ceil(count / columns)
     grid_width = left + columns * size[0] + (columns - 1) * gaps[0] + right
     width = max(grid_width, text_width([title]) * 0.85 + 0.2)
-    entry = text_width([handle.get_label() for handle in legend or []]) + 0.55
-    legend_columns = max(1, min(int(width / entry), len(legend or [])))
+    entries = [text_width([handle.get_label()]) + 0.48 for handle in legend or []]
+    legend_columns = len(entries) if sum(entries) <= width else max(1, int(width / max(entries)))
     top += LINE * math.ceil(len(legend) / legend_columns) + 0.08 if legend else 0
     height = top + rows * size[1] + (rows - 1) * gaps[1] + bottom + LINE
     left += (width - grid_width) / 2

@@ -15,6 +15,7 @@ class Cell:
     detail: str = ""  # set smaller, such as an interval
     value: float = math.nan  # to sort and rank by
     rank: int = 0  # 1 for the best and 2 for the second
+    sparkline: str = ""  # an SVG path, for the page alone
 
 
 @dataclass
@@ -26,12 +27,18 @@ class Table:
     text_columns: int = 1  # so many at the left hold words; the rest hold numbers
     notes: list[str] = field(default_factory=list)
     spans: list[tuple[str, int]] = field(default_factory=list)  # headings over several columns, left to right
+    subheader: list[str] = field(default_factory=list)  # a row under the header, such as counts
     first_quoted_row: int | None = None  # from here on, the rows were not scored here
 
     @property
     def flat_header(self) -> list[str]:
         above = [heading for heading, width in self.spans for _ in range(width)] or [""] * len(self.header)
         return [f"{span} {own}".strip() for span, own in zip(above, self.header, strict=True)]
+
+    @property
+    def flat_rows(self) -> list[list[Cell]]:
+        """For formats that have one header row only."""
+        return [[*map(Cell, self.subheader)], *self.rows] if self.subheader else self.rows
 
 
 def mark_best(cells: list[Cell]) -> None:
@@ -59,7 +66,7 @@ def as_text(table: Table) -> str:
     columns = []
     for index, heading in enumerate(map(printable, table.flat_header)):
         left = index < table.text_columns
-        cells = [(printable(row[index].text), printable(row[index].detail)) for row in table.rows]
+        cells = [(printable(row[index].text), printable(row[index].detail)) for row in table.flat_rows]
         main, detail = (max(map(width, part)) for part in zip(*cells, strict=True))
         body = [pad(text, main, left) + (f" {pad(small, detail, True)}" if detail else "") for text, small in cells]
         size = max(width(heading), *map(width, body))
@@ -87,7 +94,7 @@ def as_markdown(table: Table) -> str:
     grid = [
         [escape_markdown(text) for text in table.flat_header],
         alignment,
-        *([*map(cell, row)] for row in table.rows),
+        *([*map(cell, row)] for row in table.flat_rows),
     ]
     notes = _notes(table, "Best in bold, second in italics.")
     return (
@@ -156,6 +163,7 @@ def as_latex(table: Table) -> str:
             rules += [rf"\cmidrule(lr){{{start}-{start + width - 1}}}"] if text else []
             start += width
     head += [*rules, line([_LATEX_HEADINGS.get(text) or escape_latex(text) for text in table.header])]
+    head += [line([*map(escape_latex, table.subheader)])] if table.subheader else []
     body = [
         line([cell(own, escape_latex if index < table.text_columns else number) for index, own in enumerate(row)])
         for row in table.rows
@@ -163,12 +171,7 @@ def as_latex(table: Table) -> str:
     if table.first_quoted_row is not None and 0 < table.first_quoted_row < len(body):
         body.insert(table.first_quoted_row, r"\midrule")
     caption = " ".join([f"{table.caption}.", *_notes(table, "Best in bold, second underlined.")])
-    lines = [
-        r"% Needs \usepackage{booktabs}",
-        r"\begin{table*}[t]",
-        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-        rf"\caption{{{escape_latex(caption)}}}",
-        rf"\label{{tab:{table.name}}}",
+    tabular = [
         rf"\begin{{tabular}}{{{'l' * table.text_columns}{'r' * (len(table.header) - table.text_columns)}}}",
         r"\toprule",
         *head,
@@ -176,6 +179,16 @@ def as_latex(table: Table) -> str:
         *body,
         r"\bottomrule",
         r"\end{tabular}",
+    ]
+    lines = [
+        r"% Needs \usepackage{booktabs}. With \usepackage{graphicx}, a table that is too wide shrinks to fit.",
+        r"\begin{table*}[t]",
+        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+        rf"\caption{{{escape_latex(caption)}}}",
+        rf"\label{{tab:{table.name}}}",
+        r"\setbox0\hbox{%",
+        *tabular,
+        r"}\ifdefined\resizebox\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\box0}}\fi\fi\usebox0",
         r"\end{table*}",
     ]
     return "\n".join(lines) + "\n"

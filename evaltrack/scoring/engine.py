@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cache
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from evaltrack.core.errors import InputError
 from evaltrack.core.wording import count_of, some_of
 from evaltrack.dataset_adapters.sequence import Labels, Sequence
 from evaltrack.scoring.measures import Floats, Measures, Truth
-from evaltrack.scoring.protocols import Metric, Protocol, Thresholds
+from evaltrack.scoring.protocols import Metric, Protocol
 from evaltrack.scoring.results import ResultFile, TrackerResults
 
 
@@ -129,8 +128,7 @@ def read_runs(
     for run, files in enumerate(results.runs):
         if file := files.get(sequence.name):
             boxes = _fit_length(file.read_boxes(), file, sequence, protocol, oddities)
-            if not boxes.min() > 0:  # cheap, and false for most files
-                _check_boxes(boxes, file, sequence, protocol, oddities)
+            _check_boxes(boxes, file, sequence, protocol, oddities)
             yield run, boxes
 
 
@@ -162,7 +160,8 @@ def _fit_length(boxes: Boxes, file: ResultFile, sequence: Sequence, protocol: Pr
 
 
 def _check_boxes(boxes: Boxes, file: ResultFile, sequence: Sequence, protocol: Protocol, oddities: Oddities) -> None:
-    if boxes[:, 2].min() > 0 and boxes[:, 3].min() > 0 and not np.isnan(boxes.min()):
+    lowest = boxes.min()
+    if lowest > 0 or (boxes[:, 2].min() > 0 and boxes[:, 3].min() > 0 and not np.isnan(lowest)):
         return
     refused = np.isnan(boxes).any(axis=1) | (boxes[:, 2:] < 0).any(axis=1)
     if protocol.refuse_nan_and_negative and refused.any():
@@ -191,25 +190,35 @@ def _tally(scores: Scores, place: tuple[int, int], truth: Truth, measures: Measu
     scores.frames[place] = len(overlap)
     for curve, totals in scores.totals.items():
         if curve == "success":
-            # Negated, so that NaN, which sorts last, passes no threshold here either.
-            thresholds = -_as_array(protocol.overlap_thresholds)
-            totals[place] = _count_below(-overlap, thresholds, protocol.overlap_ties_pass)
+            # Above a threshold is below it once both are negated.
+            thresholds = -np.array(protocol.overlap_thresholds[::-1])
+            totals[place] = _count_below(-overlap, thresholds, protocol.overlap_ties_pass)[::-1]
         elif curve == "mean_overlap":
             totals[place] = overlap.sum()
         elif curve == "coverage":
             totals[place] = (measures.boxes.sum(axis=0) > 0).sum()
         else:
             errors = measures.error if curve == "precision" else measures.norm_error
-            totals[place] = _count_below(errors[counted], _as_array(protocol.thresholds(curve)), True)
+            totals[place] = _count_below(errors[counted], np.array(protocol.thresholds(curve)), True)
 
 
+@np.errstate(over="ignore")
 def _count_below(values: Floats, thresholds: Floats, ties_too: bool) -> np.ndarray:
-    return np.sort(values).searchsorted(thresholds, side="right" if ties_too else "left")
+    """How many values lie below each of the evenly spaced `thresholds`. NaN lies below none.
 
-
-@cache
-def _as_array(thresholds: Thresholds) -> Floats:
-    return np.array(thresholds)
+    Arithmetic finds the nearest threshold, and one exact comparison with it settles the side. That is much quicker
+    than sorting, and just as exact.
+    """
+    last = len(thresholds) - 1
+    scale = last / (thresholds[-1] - thresholds[0])
+    position = values * scale
+    position += 0.5 - thresholds[0] * scale
+    position[~(position < last)] = last
+    position[position < 0] = 0
+    nearest = position.astype(np.intp)
+    limit = thresholds.take(nearest)
+    nearest += ~(values <= limit if ties_too else values < limit)
+    return np.bincount(nearest, minlength=last + 2)[:-1].cumsum()
 
 
 def frames_per_second(results: TrackerResults, sequences: Iterable[Sequence], protocol: Protocol) -> float:

@@ -40,6 +40,7 @@ def _steps(step: float, count: int) -> Thresholds:
 NUMPY_OVERLAPS = _steps(0.05, 21)
 MATLAB_OVERLAPS = tuple(k * 0.05 if k <= 10 else 1 - (20 - k) * 0.05 for k in range(21))
 TORCH_OVERLAPS = tuple({13: 0.6500000000000001, 15: 0.7500000000000001}.get(k, k * 0.05) for k in range(21))
+PIXEL_ERRORS = _steps(1.0, 51)
 
 AUC = Metric("auc", "AUC", "success", "mean")
 NORM_PRECISION = Metric("norm_precision", "P_norm", "norm_precision", 0.2)
@@ -76,7 +77,7 @@ class Protocol:
     normalize: Literal["centres", "centres_epsilon", "difference", "squares"] = "centres"
     overlap_thresholds: Thresholds = MATLAB_OVERLAPS
     overlap_ties_pass: bool = False
-    error_thresholds: Thresholds = _steps(1.0, 51)
+    error_thresholds: Thresholds = PIXEL_ERRORS
     norm_error_thresholds: Thresholds = tuple(k / 100 for k in range(51))
 
     # From curves to scores

@@ -5,7 +5,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from glob import glob
+from glob import escape, glob
 from pathlib import Path
 
 from evaltrack.core.errors import InputError
@@ -35,7 +35,8 @@ class ResultsArgument:
             name, text = text.split("=", 1)
         text = str(Path(text).expanduser()) if text.startswith("~/") else text
         # pytracking users name a tracker without the number of its run.
-        paths = [text] if os.path.lexists(text) else glob(text) or glob(f"{text}_[0-9][0-9][0-9]")
+        patterns = (escape(text), text, f"{text}_[0-9][0-9][0-9]")
+        paths = next(filter(None, map(glob, patterns)), None)
         if not paths:
             raise InputError(f"There is no {text!r}. Give a folder or zip of result files, as PATH or NAME=PATH.")
         return [cls(name or None, Path(path)) for path in sorted(paths)]
@@ -99,7 +100,7 @@ def sequences_without_results(trackers: list[TrackerResults], dataset: Dataset, 
 
 def _name_trackers(found: list[tuple[str | None, ResultFolder]]) -> list[TrackerResults]:
     """Make one tracker of each folder, but merge those given the same name, and pytracking's numbered runs."""
-    paths = [Path(os.path.abspath(folder.path)) for _, folder in found]
+    paths = [Path(os.path.normpath(folder.path.absolute())) for _, folder in found]  # a link keeps its own name
     for (_, path), count in Counter((name, path) for (name, _), path in zip(found, paths, strict=True)).items():
         if count > 1:
             raise InputError(f"{path} is given twice. Give each folder of results once.")
