@@ -39,7 +39,7 @@ class Architecture:
     centred_positions: bool = False  # offsets from the grid's centre, at one scale for both grids
     relative_boxes: bool = False  # a token predicts its box as an offset from itself
     box_embedding: bool = False  # tokens are told where they lie, and template tokens where the box's edges are
-    local_mixing: bool = False  # a depthwise 3×3 convolution over the search tokens after each fusion layer
+    local_mixing: bool = False  # 3×3 convolutions over the search tokens: one in each fusion layer, two at the end
     circuits: Circuits | None = None
     tracking: Tracking = field(default_factory=Tracking)
 

@@ -39,22 +39,38 @@ class FeedForward(nn.Module):
         return self.norm(tokens + self.dropout(self.reduce(self.dropout(self.expand(tokens).relu()))))
 
 
+class LocalMixing(nn.Module):
+    """A residual 3×3 convolution over the tokens, which finds an object's edges far sooner than attention learns to."""
+
+    def __init__(self, width: int, dilation: int = 1) -> None:
+        super().__init__()
+        self.dilation = dilation
+        self.kernel = nn.Linear(9 * width, width)  # held as a matrix, which is what Muon optimises
+        self.out = nn.Linear(width, width)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        kernel = self.kernel.weight.unflatten(1, (3, 3, -1)).permute(0, 3, 1, 2)
+        mixed = functional.conv2d(as_maps(tokens), kernel, self.kernel.bias, 1, self.dilation, self.dilation)
+        return tokens + self.out(as_tokens(mixed.relu()))
+
+
+def _local_mixing(architecture: Architecture, *dilations: int) -> nn.Sequential:
+    return nn.Sequential(*(LocalMixing(architecture.width, each) for each in dilations if architecture.local_mixing))
+
+
 class FusionLayer(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.self_z, self.self_x, self.cross_z, self.cross_x = (Attention(architecture) for _ in range(4))
         self.feed_z, self.feed_x = FeedForward(architecture), FeedForward(architecture)
-        width = architecture.width
-        self.mix_x = nn.Conv2d(width, width, 3, padding=1, groups=width) if architecture.local_mixing else None
+        self.mix_x = _local_mixing(architecture, 1)
 
     def forward(self, z: Tensor, x: Tensor, at_z: Tensor, at_x: Tensor, steer: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Also returns the search branch's cross-attention query, in which `steer` takes the place of `at_x`."""
         z, x = self.self_z(z, at_z, z, at_z), self.self_x(x, at_x, x, at_x)
         query = x + steer
         z, x = self.cross_z(z, at_z, x, at_x), self.cross_x(x, steer, z, at_z)
-        if self.mix_x is not None:
-            x = x + as_tokens(self.mix_x(as_maps(x)))
-        return self.feed_z(z), self.feed_x(x), query
+        return self.feed_z(z), self.feed_x(self.mix_x(x)), query
 
 
 class Decoder(nn.Module):
@@ -64,10 +80,11 @@ class Decoder(nn.Module):
         super().__init__()
         self.cross = Attention(architecture)
         self.feed = FeedForward(architecture)
+        self.mix = _local_mixing(architecture, 2, 1)
         self.norm = nn.LayerNorm(architecture.width)
 
     def forward(self, z: Tensor, x: Tensor, at_z: Tensor, at_x: Tensor) -> Tensor:
-        return self.norm(self.feed(self.cross(x, at_x, z, at_z)))
+        return self.norm(self.mix(self.feed(self.cross(x, at_x, z, at_z))))
 
 
 class Fusion(nn.Module):

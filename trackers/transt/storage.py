@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from safetensors.torch import load_file, save
-from torch import Tensor
+from torch import Tensor, nn
 
 from evaltrack.core.errors import InputError
 from evaltrack.core.files import atomic_path
@@ -20,6 +20,12 @@ def save_network(network: Network, path: Path, training: dict[str, Any]) -> None
     tensors = {name: _smallest_exact(tensor.cpu().contiguous()) for name, tensor in network.state_dict().items()}
     with atomic_path(path) as scratch:
         scratch.write_bytes(save(tensors, weights.as_metadata(asdict(network.architecture), training)))
+
+
+def round_to_half(module: nn.Module) -> None:
+    """Halves the size of the saved file. Norm statistics, which can be very small or large, are left as they are."""
+    for parameter in module.parameters():
+        parameter.data.copy_(parameter.data.half())
 
 
 def _smallest_exact(tensor: Tensor) -> Tensor:

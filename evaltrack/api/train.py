@@ -1,0 +1,130 @@
+"""`evaltrack.train`."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from evaltrack.core.errors import InputError, unknown
+from evaltrack.trackers.weights import SHIPPED, read_description
+from evaltrack.training.machine import Machine, open_machine
+from evaltrack.training.recipes import PRESETS, Recipe, overridden
+from evaltrack.training.sources import open_sources
+from evaltrack.training.transt import Plan, train_network
+
+log = logging.getLogger("evaltrack")
+
+TRACKERS = ("transt", "int_transt")
+TRANST_SHARE = 0.6  # of --minutes and --steps, when one command trains both TransT and the circuits
+
+
+@dataclass(frozen=True)
+class Trained:
+    weights: Path
+    folder: Path  # holds log.csv and curves.png
+    log: pd.DataFrame
+    record: dict[str, Any]  # as stored in the weights
+
+
+def train(
+    tracker: str,
+    dataset: str | list[str],
+    out: str | Path,
+    *,
+    preset: str = "compact",
+    init: str | Path | None = None,
+    control: bool = False,
+    minutes: float | None = None,
+    steps: int | None = None,
+    batch: int | None = None,
+    set: Mapping[str, Any] | None = None,
+    root: str | Path | None = None,
+    split: str = "train",
+    sequences: list[str] | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+    workers: int | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+) -> Trained:
+    """Train `transt` or `int_transt`, and write the weights to `out`. Calling it again resumes an unfinished run."""
+    if tracker not in TRACKERS:
+        raise unknown("trainable tracker", tracker, TRACKERS)
+    if preset not in PRESETS:
+        raise unknown("preset", preset, PRESETS)
+    if control and not (tracker == "transt" and init):
+        raise InputError("--control goes with --tracker transt and the --init file that the circuits were trained on.")
+    out = Path(out).expanduser()
+    if out.is_dir() or (out.exists() and not overwrite):
+        raise InputError(f"{out} exists. Choose another --out{'' if out.is_dir() else ', or add --overwrite'}.")
+    parent = _parent(init)
+    folder = out.with_name(f"{out.stem}-training")
+    pairs, sequential = (_adjusted(recipe, minutes, steps, batch, set or {}) for recipe in PRESETS[preset])
+    circuits = tracker == "int_transt"
+    sources = open_sources([dataset] if isinstance(dataset, str) else dataset, root, split, sequences)
+
+    with open_machine(device, precision, workers) as machine, _reserved(folder, machine, overwrite):
+        if circuits and parent is None:
+            parent = folder / "transt.safetensors"
+            if minutes or steps:
+                pairs, sequential = _shortened(pairs, TRANST_SHARE), _shortened(sequential, 1 - TRANST_SHARE)
+            if not parent.exists():
+                log.info("With no --init, a TransT is trained first, as %s.", parent)
+                train_network(Plan(preset, pairs, False, None, seed), sources, machine, parent, folder / "transt")
+        plan = Plan(preset, sequential if circuits or control else pairs, circuits, parent, seed)
+        position = train_network(plan, sources, machine, out, folder)
+    return Trained(out, folder, pd.DataFrame(position.log), (read_description(out) or {})["training"])
+
+
+def _parent(init: str | Path | None) -> Path | None:
+    if init is None:
+        return None
+    path = SHIPPED / "transt.safetensors" if init == "shipped" else Path(init).expanduser()
+    if not path.is_file():
+        raise InputError(f"The --init file {path} does not exist.")
+    return path
+
+
+def _adjusted(
+    recipe: Recipe, minutes: float | None, steps: int | None, batch: int | None, changes: Mapping[str, Any]
+) -> Recipe:
+    if minutes is not None and steps is not None:
+        raise InputError("Give --minutes or --steps, not both.")
+    options = {"minutes": 0.0 if steps is not None else minutes, "steps": steps, "batch": batch}
+    given = {f"optimisation.{name}": value for name, value in options.items() if value is not None}
+    for key, value in (given | dict(changes)).items():
+        recipe = overridden(recipe, key, value)
+    if minutes == 0:
+        raise InputError("--minutes must be above 0.")
+    recipe.check()
+    return recipe
+
+
+def _shortened(recipe: Recipe, share: float) -> Recipe:
+    old = recipe.optimisation
+    return replace(
+        recipe, optimisation=replace(old, steps=max(round(old.steps * share), 1), minutes=old.minutes * share)
+    )
+
+
+@contextmanager
+def _reserved(folder: Path, machine: Machine, overwrite: bool) -> Iterator[None]:
+    lock = FileLock(folder / ".lock")
+    if machine.leads:
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(timeout=0)
+        except Timeout as error:
+            raise InputError(f"Another run is training into {folder}. Wait for it, or choose another --out.") from error
+        for name in ("checkpoint.pt", "transt/checkpoint.pt", "transt.safetensors") if overwrite else ():
+            (folder / name).unlink(missing_ok=True)
+    try:
+        machine.wait_for_all()
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,72 @@
+"""The stream of batches, which is the same from any step onwards however often a run is resumed."""
+
+import itertools
+from collections import deque
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+import torch
+from torch.utils.data import DataLoader, Dataset, default_collate
+
+from evaltrack.core.errors import InputError
+from evaltrack.trackers.devices import autocast
+from evaltrack.trackers.transt.backbone import Backbone
+from evaltrack.training.machine import Machine
+from evaltrack.training.objective import encode
+from evaltrack.training.samples import Sample, Samples
+
+
+class Batches(Dataset[Sample | InputError]):
+    """This process's share of each batch."""
+
+    def __init__(self, samples: Samples, size: int, machine: Machine) -> None:
+        self.samples, self.size, self.machine = samples, size, machine
+
+    def __getitem__(self, number: int) -> Sample | InputError:
+        indices = range(number * self.size + self.machine.rank, (number + 1) * self.size, self.machine.processes)
+        try:
+            return default_collate([self.samples[index] for index in indices])
+        except InputError as error:  # raised in a worker, it would reach the user wrapped in a traceback
+            return error
+
+    def crops(self, first: int) -> Iterator[Sample]:
+        device = self.machine.device
+        loader = DataLoader(
+            self,
+            batch_size=None,
+            sampler=itertools.count(first),
+            num_workers=self.machine.workers,
+            pin_memory=device.type == "cuda",
+            worker_init_fn=_use_one_thread,
+        )
+        for batch in loader:
+            if isinstance(batch, InputError):
+                raise batch
+            yield Sample(*(part.to(device, non_blocking=True) for part in batch))
+
+    def features(self, first: int, backbone: Backbone) -> Iterator[Sample]:
+        """Through a frozen backbone."""
+        folded, precision = backbone.folded(), autocast(self.machine.device, self.machine.precision)
+        for batch in self.crops(first):
+            with torch.no_grad(), precision():
+                encoded = encode(folded, batch)
+            yield encoded
+
+    def with_replay(self, first_step: int, backbone: Backbone, kept: int) -> Iterator[Sample]:
+        """Each fresh batch, then one drawn from the last `kept`, which costs neither loading nor the backbone."""
+        first = max(first_step // 2 - kept, 0)
+        recent: deque[Sample] = deque(maxlen=kept)
+        for number, batch in enumerate(self.features(first, backbone), first):
+            recent.append(batch)
+            if 2 * number >= first_step:
+                yield batch
+            if 2 * number + 1 >= first_step:
+                ages = np.random.default_rng([self.samples.seed, number, 1]).integers(
+                    len(recent), size=len(batch.boxes)
+                )
+                yield default_collate([Sample(*(part[row] for part in recent[age])) for row, age in enumerate(ages)])
+
+
+def _use_one_thread(worker: int) -> None:
+    cv2.setNumThreads(0)

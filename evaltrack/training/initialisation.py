@@ -1,0 +1,70 @@
+"""A new TransT: an ImageNet backbone, and fusion layers at random."""
+
+import torch
+from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file
+from torch import nn
+
+from evaltrack.core.errors import InputError
+from evaltrack.trackers.transt.backbone import Backbone
+from evaltrack.trackers.transt.fusion import Attention, FeedForward, LocalMixing
+from evaltrack.trackers.transt.network import Network
+from evaltrack.trackers.transt.storage import round_to_half
+from evaltrack.training.objective import encode
+from evaltrack.training.recipes import Recipe
+from evaltrack.training.samples import Sample
+
+
+@torch.no_grad()
+def new_network(recipe: Recipe, examples: Sample) -> Network:
+    network = Network(recipe.architecture).eval()
+    _load_imagenet(network.backbone, recipe.architecture.backbone)
+    if recipe.half_precision:  # now, so that a frozen backbone is trained on as it will be saved
+        round_to_half(network.backbone)
+    if norm := network.backbone.standardise:
+        _measure_features(network.backbone, norm, examples)
+    for module in network.fusion.modules():
+        if isinstance(module, Attention):
+            _start_attention(module, recipe.correlation_start)
+        elif isinstance(module, FeedForward):
+            nn.init.xavier_uniform_(module.expand.weight)
+            nn.init.xavier_uniform_(module.reduce.weight, 0.2 if recipe.correlation_start else 1)
+        elif isinstance(module, LocalMixing):
+            module.out.weight *= 0.3
+    if recipe.correlation_start:
+        nn.init.orthogonal_(network.project.weight)
+    if recipe.architecture.relative_boxes:
+        for parameter in network.box_head[-1].parameters():
+            parameter *= 0.1
+    return network
+
+
+def _load_imagenet(backbone: Backbone, name: str) -> None:
+    model = f"timm/{name}.tv_in1k"
+    try:
+        tensors = load_file(hf_hub_download(model, "model.safetensors"))
+    except OSError as error:
+        raise InputError(f"The ImageNet backbone {model} could not be downloaded. Offline, use --init FILE.") from error
+    for key, value in backbone.state_dict().items():
+        if key in tensors and value.is_floating_point():
+            value.copy_(tensors[key])
+
+
+def _measure_features(backbone: Backbone, norm: nn.BatchNorm2d, examples: Sample) -> None:
+    momentum, norm.momentum = norm.momentum, None  # a plain mean over what it sees
+    norm.train()
+    encode(backbone, examples)
+    norm.eval()
+    norm.momentum = momentum
+    assert norm.running_var is not None
+    norm.running_var += 0.05 * norm.running_var.median()  # a channel that is nearly dead must not be blown up
+
+
+def _start_attention(attention: Attention, as_correlation: bool) -> None:
+    for projection in attention.query, attention.key, attention.value:
+        nn.init.xavier_uniform_(projection.weight, 0.5**0.5)  # as if the three were one stacked matrix
+    nn.init.xavier_uniform_(attention.out.weight, 0.2 if as_correlation else 1)
+    for projection in attention.query, attention.key, attention.value, attention.out:
+        nn.init.zeros_(projection.bias)
+    if as_correlation:
+        attention.key.weight.copy_(nn.init.orthogonal_(attention.query.weight))

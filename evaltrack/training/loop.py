@@ -1,0 +1,112 @@
+"""The training loop. It knows nothing of trackers: a task gives it a model, batches and a validation score."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+from tqdm import tqdm
+
+from evaltrack.core.errors import Diverged
+from evaltrack.trackers.devices import autocast
+from evaltrack.training.journal import Journal, Position
+from evaltrack.training.machine import Machine
+from evaltrack.training.optimiser import Optimiser
+from evaltrack.training.recipes import Optimisation
+
+log = logging.getLogger("evaltrack")
+
+LOG_STEPS = 25
+CHECKPOINT_SECONDS = 60
+VALIDATIONS = 5
+
+
+@dataclass
+class Task:
+    model: nn.Module  # batch -> figures to log, "loss" among them
+    parameters: dict[str, nn.Parameter]  # by the names that the rates refer to
+    batches: Callable[[int], Iterator[Any]]  # from a step onwards
+    validate: Callable[[], dict[str, float]]
+    finish: Callable[[], None]  # after the last step, before the last validation
+
+
+class Loop:
+    def __init__(self, task: Task, settings: Optimisation, machine: Machine, journal: Journal, seed: int) -> None:
+        self.task, self.settings, self.machine, self.journal, self.seed = task, settings, machine, journal, seed
+        self.optimiser = Optimiser(task.parameters, settings)
+        self.position = Position()
+        self.recent: list[dict[str, Tensor]] = []
+        if saved := journal.load():
+            task.model.load_state_dict(saved["model"])
+            self.optimiser.load_state_dict(saved["optimiser"])
+            self.position = Position(**saved["position"])
+            log.info("Resuming from step %d.", self.position.step)
+        for module in task.model.train().modules():
+            if (own := list(module.parameters())) and not any(parameter.requires_grad for parameter in own):
+                module.eval()  # frozen parts keep their statistics and drop nothing out
+        self.model = DistributedDataParallel(task.model) if machine.processes > 1 else task.model
+
+    def run(self) -> Position:
+        position, batches = self.position, self.task.batches(self.position.step)
+        batch = next(batches)  # starting the loader, and refilling a replay store, is not charged to --minutes
+        started = time.monotonic() - position.seconds
+        saved_at, progress = position.seconds, self._progress()
+        layout = "Training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
+        with tqdm(total=1, initial=progress, bar_format=layout, disable=not self.machine.leads, mininterval=2) as bar:
+            while progress < 1:
+                self._step(batch, progress)
+                position.step, position.seconds = position.step + 1, time.monotonic() - started
+                before, progress = progress, self._progress()
+                validate = progress == 1 or self._validation_due(before, progress)
+                save = validate or position.seconds - saved_at > CHECKPOINT_SECONDS
+                if save or position.step % LOG_STEPS == 0:
+                    bar.set_postfix_str(self._log(), refresh=False)
+                if progress == 1:
+                    self.task.finish()
+                if save:
+                    self._save(validate)
+                    saved_at = time.monotonic() - started
+                bar.update(progress - bar.n)
+                batch = next(batches)
+        return position
+
+    def _progress(self) -> float:
+        if not self.settings.minutes:
+            return min(self.position.step / self.settings.steps, 1)
+        seconds = self.machine.mean(torch.tensor(self.position.seconds)).item()  # all must stop at the same step
+        return min(seconds / 60 / self.settings.minutes, 1)
+
+    def _validation_due(self, before: float, progress: float) -> bool:
+        long_run = self.position.seconds > 2 * CHECKPOINT_SECONDS
+        return long_run and int(progress * VALIDATIONS) > int(before * VALIDATIONS)
+
+    def _step(self, batch: Any, progress: float) -> None:
+        step = self.position.step
+        torch.manual_seed(hash((self.seed, step, self.machine.rank)))  # so a checkpoint needs no generator state
+        with autocast(self.machine.device, self.machine.precision)():
+            figures = self.model(batch)
+        figures["loss"].backward()
+        # Gradients are shared, so every process sees the fault and stops.
+        if not self.optimiser.step(self.optimiser.rate_factor(step, progress)) or not figures["loss"].isfinite():
+            kept = f"{self.journal.checkpoint} is intact" if self.journal.checkpoint.exists() else "nothing was saved"
+            raise Diverged(f"The loss was not finite at step {step + 1}; {kept}. Try lower rates or --precision fp32.")
+        self.recent.append({name: value.detach() for name, value in figures.items()})
+
+    def _log(self) -> str:
+        means = {name: torch.stack([step[name] for step in self.recent]).mean().item() for name in self.recent[0]}
+        self.position.log.append({"step": self.position.step, "seconds": self.position.seconds, **means})
+        self.recent.clear()
+        return f"step {self.position.step}, loss {means['loss']:.3f}"
+
+    def _save(self, validate: bool) -> None:
+        if not self.machine.leads:
+            return
+        state = {"model": self.task.model.state_dict(), "optimiser": self.optimiser.state_dict()}
+        self.journal.save(state | {"position": asdict(self.position)})
+        if validate:
+            self.position.log[-1] |= self.task.validate()
+        self.journal.write_log(self.position.log)

@@ -1,0 +1,68 @@
+"""Where a run computes: its device and precision, its loader processes, and its place among `torchrun`'s processes."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, distributed
+
+from evaltrack.core.errors import unknown
+from evaltrack.trackers.devices import choose_device
+
+
+@dataclass(frozen=True)
+class Machine:
+    device: torch.device
+    precision: str
+    workers: int
+    rank: int = 0
+    processes: int = 1
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    def mean(self, values: Tensor) -> Tensor:
+        """Over all processes, each of which must call this."""
+        if self.processes > 1:
+            values = values.to(self.device)
+            distributed.all_reduce(values)
+        return values / self.processes
+
+    def wait_for_all(self) -> None:
+        self.mean(torch.zeros(1)).item()
+
+
+@contextmanager
+def open_machine(device_name: str, precision: str, workers: int | None) -> Iterator[Machine]:
+    device, processes = choose_device(device_name), int(os.environ.get("WORLD_SIZE", 1))
+    if processes > 1 and device.type == "cuda":
+        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+        torch.cuda.set_device(device)
+    if precision == "auto":
+        precision = "bf16" if _has_fast_bf16(device) else "fp32"
+    if precision not in ("fp32", "bf16"):
+        raise unknown("training precision", precision, ["auto", "fp32", "bf16"])
+
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = max(cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)
+    if workers is None:
+        workers = min(cores - 1, max(cores // 4, 1) if device.type == "cpu" else 16)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(max(min(threads, cores - workers), 1))
+    if processes > 1:
+        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield Machine(device, precision, workers, distributed.get_rank() if processes > 1 else 0, processes)
+    finally:
+        torch.set_num_threads(threads)
+        if processes > 1:
+            distributed.destroy_process_group()
+
+
+def _has_fast_bf16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -1,0 +1,99 @@
+"""The losses of TransT and of the InT circuits."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from evaltrack.trackers.transt.grid import as_tokens, overlaps, tokens_inside
+from evaltrack.trackers.transt.network import Network
+from evaltrack.training.recipes import Recipe
+from evaltrack.training.samples import Sample
+
+BACKGROUND_WEIGHT = 1 / 16
+
+
+def transt_loss(logits: Tensor, boxes: Tensor, targets: Tensor) -> dict[str, Tensor]:
+    """Every token inside the target's box is a positive, and must predict that box."""
+    positive = tokens_inside(targets, round(logits.shape[1] ** 0.5))
+    share = positive / positive.sum().clamp(min=1)
+    iou, giou = overlaps(boxes, targets[:, None])
+    terms = {
+        "classification": _classification(logits, positive),
+        "l1": (share * (boxes - targets[:, None]).abs().sum(dim=-1)).sum(),
+        "giou": (share * (1 - giou)).sum(),
+        "iou": (share * iou).sum(),
+    }
+    return {"loss": 8.334 * terms["classification"] + 5 * terms["l1"] + 2 * terms["giou"], **terms}
+
+
+def _classification(logits: Tensor, positive: Tensor) -> Tensor:
+    weights = logits.new_tensor([1, BACKGROUND_WEIGHT])
+    return functional.cross_entropy(logits.flatten(0, 1), (~positive).flatten().long(), weights)
+
+
+class BoxReadout(nn.Module):
+    """The published auxiliary loss: the excitatory state alone must give the box."""
+
+    def __init__(self, channels: int, grid: int) -> None:
+        super().__init__()
+        self.read = nn.Sequential(nn.Conv2d(channels, 1, 1), nn.Softplus(), nn.Flatten(), nn.Linear(grid**2, 4))
+
+    def forward(self, excitation: Tensor, targets: Tensor) -> Tensor:
+        return 1 - overlaps(self.read(excitation).float().sigmoid(), targets)[1].mean()
+
+
+class MapReadout(nn.Module):
+    """Each position of the excitatory state must say whether the target is there, which is far quicker to learn."""
+
+    def __init__(self, channels: int, grid: int) -> None:
+        super().__init__()
+        self.read, self.grid = nn.Linear(channels, 2), grid
+
+    def forward(self, excitation: Tensor, targets: Tensor) -> Tensor:
+        return 8.334 * _classification(self.read(as_tokens(excitation)).float(), tokens_inside(targets, self.grid))
+
+
+def encode(backbone: nn.Module, batch: Sample) -> Sample:
+    """Recolour the crops, on their device, and replace them by the backbone's features."""
+
+    def features(crops: Tensor, colours: Tensor) -> Tensor:
+        with torch.autocast(crops.device.type, enabled=False):
+            pixels = torch.baddbmm(colours[:, None, :, 3], crops.flatten(1, 2).float(), colours[..., :3].mT)
+        return backbone(pixels.clamp_(0, 255).view(crops.shape))
+
+    search = features(batch.search.flatten(0, 1), batch.colours[:, 1:].flatten(0, 1))
+    template = features(batch.template, batch.colours[:, 0])
+    return batch._replace(template=template, search=search.unflatten(0, batch.search.shape[:2]))
+
+
+class Objective(nn.Module):
+    """A network with the parts that only training needs. Its output is the loss and the figures to log."""
+
+    def __init__(self, network: Network, recipe: Recipe) -> None:
+        super().__init__()
+        self.network, self.recipe = network, recipe
+        self.readout: nn.Module | None = None
+        if circuits := network.architecture.circuits:
+            readout = MapReadout if recipe.dense_auxiliary else BoxReadout
+            self.readout = readout(circuits.channels, network.architecture.grid)
+
+    def forward(self, batch: Sample) -> dict[str, Tensor]:
+        network = self.network
+        if batch.search.dtype == torch.uint8:  # a frozen backbone has been applied already
+            batch = encode(network.backbone, batch)
+        template = network.template_tokens(batch.template, batch.template_box)
+        memory = None if network.circuits is None else network.circuits.start(batch.boxes[:, 0])
+        outputs = []
+        for features, windows in zip(batch.search.unbind(1), batch.windows.unbind(1), strict=True):
+            outputs.append(network(template, features, memory, windows))
+            memory = outputs[-1].memory
+
+        first = 0 if self.recipe.every_frame else -1
+        targets = batch.boxes.transpose(0, 1)
+        logits, boxes, _ = zip(*outputs[first:], strict=True)
+        terms = transt_loss(torch.cat(logits), torch.cat(boxes), targets[first:].flatten(0, 1))
+        if self.readout is not None:
+            states = torch.cat([output.memory.excitation for output in outputs if output.memory])
+            terms["auxiliary"] = self.readout(states, targets.flatten(0, 1))
+            terms["loss"] = terms["loss"] + self.recipe.auxiliary_weight * terms["auxiliary"]
+        return terms

@@ -1,0 +1,175 @@
+"""What to train and how. Any field can be changed with `--set`, as in `--set sampling.frames=12`."""
+
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from typing import Any, NamedTuple, TypeVar
+
+from evaltrack.core.errors import InputError, unknown
+from evaltrack.trackers.transt.architecture import STRIDE, Architecture, Circuits, Tracking
+from evaltrack.trackers.transt.backbone import RESNETS
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Sampling:
+    frames: int = 1  # search frames for each template
+    gap: int = 100  # the furthest that a search frame is from its template, in frames
+    shift: float = 3.0  # range of the search window's centre, in target sizes
+    scale_jitter: float = 0.25
+    window_noise: float = 0.0  # further shift of each frame's window on its own, in target sizes
+    staged: bool = False  # stretch the data with cut-outs, look-alikes, occluders, blur and colour changes
+    still_share: float = 0.75  # when staged; otherwise each dataset has an equal share
+
+
+@dataclass(frozen=True)
+class Optimisation:
+    steps: int
+    batch: int  # over all processes
+    rates: dict[str, float]  # by the start of a parameter's name; the first match holds, and 0 freezes
+    minutes: float = 0.0  # above 0, the schedule is fitted to this time, not to `steps`
+    muon: bool = False  # for the hidden matrices; AdamW takes the rest
+    weight_decay: float = 1e-4
+    max_gradient_norm: float = float("inf")
+    warm_up: int = 0
+    decay_from: float = 0.5  # share of the run after which the rates fall
+    linear_decay: bool = False  # to nearly zero at the end; otherwise tenfold at once
+
+    def rate(self, parameter: str) -> float:
+        return next(rate for start, rate in self.rates.items() if parameter.startswith(start))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    optimisation: Optimisation
+    sampling: Sampling = field(default_factory=Sampling)
+    architecture: Architecture = field(default_factory=Architecture)  # unless --init brings its own
+    circuits: Circuits = field(default_factory=Circuits)
+    correlation_start: bool = False  # attention begins as feature correlation, not at random
+    replay: int = 0  # batches of frozen-backbone features to keep; every other step then reuses some
+    every_frame: bool = False  # supervise all search frames, not only the last
+    auxiliary_weight: float = 0.5
+    dense_auxiliary: bool = False  # the circuits' own loss asks for a map of the target, not for its box
+    half_precision: bool = False  # round the weights before the last validation, for a file of half the size
+    validation_frames: int = 200  # of each held-out sequence; 0 skips validation
+
+    def check(self) -> None:
+        plan, network = self.optimisation, self.architecture
+        sizes = network.template_size, network.search_size
+        rules = {
+            "the steps or minutes must be above 0": plan.steps > 0 or 0 < plan.minutes < float("inf"),
+            "batch, sampling.frames and sampling.gap must be above 0": plan.batch
+            * self.sampling.frames
+            * self.sampling.gap,
+            "some rate must be above 0": any(plan.rates.values()),
+            "architecture.backbone must be resnet18 or resnet50": network.backbone in RESNETS,
+            "crop sizes must be multiples of 8, the template's the smaller": 0 < sizes[0] < sizes[1]
+            and not any(size % STRIDE for size in sizes),
+            "architecture.width must be a multiple of 4 and of the heads": network.heads * network.width > 0
+            and network.width % 4 == network.width % network.heads == 0,
+            "architecture.fusion_layers must be above 0": network.fusion_layers > 0,
+            "circuits.kernel must be odd": self.circuits.kernel % 2,
+        }
+        for rule, holds in rules.items():
+            if not holds:
+                raise InputError(f"In the training settings, {rule}.")
+
+
+class Preset(NamedTuple):
+    transt: Recipe
+    int_transt: Recipe
+
+
+_FAST_LEARNING = Architecture(
+    dropout=0.0,
+    stacked_features=True,
+    centred_positions=True,
+    relative_boxes=True,
+    box_embedding=True,
+    local_mixing=True,
+    tracking=Tracking(min_size=4, exact_origin=True),
+)
+_COMPACT = replace(
+    _FAST_LEARNING,
+    backbone="resnet18",
+    template_size=64,
+    search_size=128,
+    width=128,
+    heads=4,
+    fusion_layers=2,
+    feed_forward=256,
+)
+_STAGED_PAIRS = Sampling(gap=60, shift=2.4, staged=True)
+_STAGED_SEQUENCES = replace(_STAGED_PAIRS, frames=10, shift=1.6, scale_jitter=0.2, window_noise=0.15, still_share=0.8)
+
+
+def _muon(steps: int, batch: int, rates: dict[str, float], minutes: float = 0.0) -> Optimisation:
+    return Optimisation(
+        steps, batch, rates, minutes, muon=True, weight_decay=0.05, max_gradient_norm=1, warm_up=50, linear_decay=True
+    )
+
+
+def _staged_circuits(optimisation: Optimisation, replay: int) -> Recipe:
+    return Recipe(
+        optimisation,
+        _STAGED_SEQUENCES,
+        circuits=Circuits(aligned=True),
+        replay=replay,
+        every_frame=True,
+        dense_auxiliary=True,
+        half_precision=True,
+    )
+
+
+_PAPER_TUNED = {"fusion.layers": 1e-6, "class_head": 1e-6, "box_head": 1e-6}
+PRESETS = {
+    "paper": Preset(
+        Recipe(Optimisation(1_000_000, 38, {"backbone": 1e-5, "": 1e-4})),
+        Recipe(
+            Optimisation(30_000, 24, {"circuits": 1e-4, **_PAPER_TUNED, "": 0}, decay_from=1),
+            Sampling(frames=8, gap=48),
+        ),
+    ),
+    "compact": Preset(
+        Recipe(
+            _muon(12_000, 16, {"backbone": 0, "": 2e-3}),
+            _STAGED_PAIRS,
+            _COMPACT,
+            correlation_start=True,
+            half_precision=True,
+            replay=200,
+        ),
+        _staged_circuits(_muon(3_000, 4, {"backbone": 0, "circuits": 3e-3, "": 3e-4}), replay=80),
+    ),
+    "quick": Preset(
+        Recipe(
+            _muon(0, 64, {"backbone": 0, "": 1e-3}, minutes=10.0),
+            _STAGED_PAIRS,
+            _FAST_LEARNING,
+            correlation_start=True,
+            half_precision=True,
+        ),
+        _staged_circuits(_muon(0, 12, {"backbone": 0, "circuits": 2e-3, "": 1e-4}, minutes=10.0), replay=0),
+    ),
+}
+
+
+def overridden(settings: T, key: str, value: Any) -> T:
+    """A copy with the field at the dotted `key` changed."""
+    if isinstance(settings, dict):  # rates, whose keys hold dots; the new one goes first, but "" matches all
+        rate = _like(0.0, key, value)
+        return {key: rate} | settings | {key: rate} if key else settings | {key: rate}  # type: ignore[return-value]
+    name, _, rest = key.partition(".")
+    known = [each.name for each in fields(settings)]  # type: ignore[arg-type]
+    if name not in known:
+        raise unknown("training setting", name, known)
+    old = getattr(settings, name)
+    new = overridden(old, rest, value) if is_dataclass(old) or isinstance(old, dict) else _like(old, key, value)
+    return replace(settings, **{name: new})  # type: ignore[type-var]
+
+
+def _like(old: Any, key: str, value: Any) -> Any:
+    if isinstance(old, float) and type(value) is int:
+        value = float(value)
+    if type(value) is not type(old) or (isinstance(value, int | float) and not value >= 0):
+        raise InputError(f"The training setting {key} takes a value like {old!r}, not {value!r}.")
+    return value

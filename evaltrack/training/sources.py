@@ -1,0 +1,83 @@
+"""The videos and stills that a run learns from, and the sequences kept out to validate it."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from evaltrack.core.boxes import Image
+from evaltrack.core.errors import InputError
+from evaltrack.dataset_adapters.coco import Still, load_stills
+from evaltrack.dataset_adapters.registry import locate, open_dataset
+from evaltrack.dataset_adapters.sequence import Frames, Sequence
+from evaltrack.dataset_adapters.video import VideoFrames
+
+Video = list[Sequence]  # one for each object in the same footage
+
+HELD_OUT_SHARE = 0.15
+MOST_HELD_OUT = 20  # videos of each dataset
+CHUNK = 128  # frames of a video file that are decoded together
+
+
+@dataclass
+class Sources:
+    videos: list[list[Video]] = field(default_factory=list)  # by dataset
+    stills: list[list[Still]] = field(default_factory=list)
+    validation: list[Sequence] = field(default_factory=list)
+    summary: list[dict[str, str | int]] = field(default_factory=list)  # for the weights' record
+
+
+def open_sources(datasets: list[str], root: str | Path | None, split: str, sequences: list[str] | None) -> Sources:
+    if root and len(datasets) > 1:
+        raise InputError("With several datasets, give each one's folder as --dataset NAME=DIR, not with --root.")
+    sources = Sources()
+    for spec in datasets:
+        name, folder = locate(spec, root)
+        if name == "coco":
+            stills = load_stills(folder)
+            if not stills:
+                raise InputError(f"{folder} has no annotated objects to train on.")
+            sources.stills.append(stills)
+            sources.summary.append({"dataset": name, "objects": len(stills)})
+            continue
+        if name != "folder" and (name == "otb" or split in ("test", "extension")):
+            raise InputError(f"Training on the test videos of {name} would make its scores meaningless. Use train.")
+        dataset = open_dataset(spec, root=root, split=split, sequences=sequences)
+        training, held_out = _hold_out(dataset.sequences)
+        sources.videos.append(training)
+        sources.validation += [video[0] for video in held_out]
+        label = name if name == "folder" else f"{name}-{split}"
+        sources.summary.append({"dataset": label, "videos": len(training), "held_out": len(held_out)})
+    return sources
+
+
+def _hold_out(sequences: list[Sequence]) -> tuple[list[Video], list[Video]]:
+    """By video, and by a hash of its name alone, so that every seed and every later stage keeps out the same ones."""
+    videos: dict[str, Video] = {}
+    for sequence in sequences:
+        if sequence.frames is None:
+            raise InputError(f"{sequence.name} has annotations but no frames, which training needs.")
+        videos.setdefault(sequence.video, []).append(sequence)
+    names = sorted(videos, key=lambda name: hashlib.sha256(name.encode()).digest())
+    count = min(max(round(HELD_OUT_SHARE * len(names)), 1), MOST_HELD_OUT, len(names) - 1)
+    return [videos[name] for name in names[count:]], [videos[name] for name in names[:count]]
+
+
+def read_frame(sequence: Sequence, index: int) -> Image:
+    frames = sequence.frames
+    assert frames is not None
+    if len(frames) != len(sequence.labels.boxes):
+        raise InputError(f"{sequence.name} has {len(frames)} frames but {len(sequence.labels.boxes)} boxes.")
+    if not isinstance(frames, VideoFrames):
+        return frames[index]
+    return np.asarray(cv2.imdecode(_chunk(frames, index // CHUNK)[index % CHUNK], cv2.IMREAD_COLOR))
+
+
+@lru_cache(maxsize=128)
+def _chunk(frames: Frames, number: int) -> list[Image]:
+    """A video file is slow to read at random, so its frames are kept, as JPEGs to save memory."""
+    indices = range(number * CHUNK, min((number + 1) * CHUNK, len(frames)))
+    return [cv2.imencode(".jpg", frames[index], [cv2.IMWRITE_JPEG_QUALITY, 95])[1] for index in indices]
