@@ -19,7 +19,7 @@ LEADING_ATTRIBUTES = ("BC", "DEF", "FM", "FOC", "POC")  # clutter, deformation, 
 MAX_OWN_ATTRIBUTES = 100
 
 # LaSOT's definitions
-FAST_MOTION = 1.0  # target sizes in one frame
+FAST_MOTION = 1.0  # box diagonals in one frame
 CHANGE_RATIO = 2.0  # of area or aspect ratio, against the first frame
 LOW_RESOLUTION = 1000  # pixels
 # GOT-10k's cover labels run from 0, invisible, to 8, fully visible; up to 6, a tenth or more is hidden.
@@ -80,10 +80,10 @@ def derive_attributes(labels: Labels) -> dict[str, bool]:
 
 @np.errstate(all="ignore")
 def target_speed(labels: Labels) -> Floats:
-    """How far the centre has moved since the frame before, in target sizes; 0 unless it is visible in both."""
+    """How far the centre has moved since the frame before, in box diagonals; 0 unless it is visible in both."""
     boxes, visible = labels.boxes, labels.visible
     step = np.hypot(*np.diff(boxes[:, :2] + boxes[:, 2:] / 2, axis=0).T)
-    return np.append(0, np.where(visible[1:] & visible[:-1], step / np.sqrt(boxes[:-1, 2] * boxes[:-1, 3]), 0))
+    return np.append(0, np.where(visible[1:] & visible[:-1], step / np.hypot(*boxes[:-1, 2:].T), 0))
 
 
 def categories(dataset: Dataset) -> list[Group]:

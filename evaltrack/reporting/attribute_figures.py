@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from evaltrack.analysis.bootstrap import ALPHA, Estimates
 from evaltrack.analysis.groups import Group
 from evaltrack.reporting.score_figures import CURVES, draw_curves, draw_intervals
-from evaltrack.reporting.style import FONT_SIZE, GREY, LINE, Cast, Plot, label_rows, panels, shorten, text_width
+from evaltrack.reporting.style import FONT_SIZE, GREY, LINE, Cast, Plot, ink_on, label_rows, panels, shorten, text_width
 
 
 def scored_attributes(cast: Cast) -> list[int]:
@@ -89,10 +90,10 @@ def heat_map(cast: Cast, shown: list[int]) -> Plot:
         np.arange(len(columns)), np.arange(len(order)), scores, cmap="Blues", edgecolors="white", linewidth=0.8
     )
     mesh.set_clim(known.min() - 2, known.max() + 2)
-    darker = known.min() + 0.6 * np.ptp(known)
+    shades = mesh.to_rgba(scores)
     for (row, column), score in np.ndenumerate(scores):
         if not np.isnan(score):
-            ink = "white" if score > darker else "black"
+            ink = ink_on(to_hex(shades[row, column]))
             axes.text(column, row, f"{score:.1f}", ha="center", va="center", color=ink, size=FONT_SIZE - 0.5)
     label_rows(axes, labels)
     axes.set_xlim(-0.5, len(columns) - 0.5)

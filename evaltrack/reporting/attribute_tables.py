@@ -72,7 +72,7 @@ def attribute_differences_table(evaluation: Evaluation) -> Table | None:
         ["Attribute", "Sequences", baseline, *(f"Δ {names[row]}" for row in challengers)],
         rows,
         notes=[
-            "* Still significant at 5% after Holm's correction across attributes.",
+            "* Significant at 5% after Holm's correction across attributes.",
             *cells.tracker_notes([evaluation]),
         ],
     )
@@ -90,7 +90,7 @@ def effects_table(evaluation: Evaluation, trackers: list[int]) -> Table:
         notes.append("Blank where there are too few sequences, or where other attributes mark the very same ones.")
     return Table(
         "effects",
-        f"{evaluation.metrics[0].label} with each attribute minus without it, with 95% intervals, on {evaluation.title}",
+        f"{evaluation.metrics[0].label} with an attribute minus without it, with 95% intervals, on {evaluation.title}",
         ["Attribute", *["raw", "adjusted"] * len(trackers)],
         rows,
         notes=notes + cells.tracker_notes([evaluation]),

@@ -13,7 +13,7 @@ from evaltrack.analysis.failures import PARTS
 from evaltrack.analysis.filmstrips import Filmstrip, filmstrip
 from evaltrack.core.boxes import Boxes, has_area
 from evaltrack.core.errors import InputError
-from evaltrack.reporting.style import FONT_SIZE, Cast, Plot, label_rows, panels, shorten, text_width
+from evaltrack.reporting.style import FONT_SIZE, Cast, Plot, ink_on, label_rows, panels, shorten, text_width
 
 log = logging.getLogger(__name__)
 
@@ -36,13 +36,10 @@ def lost_score_plot(cast: Cast) -> Plot:
     figure, (axes,) = panels(evaluation.title, 1, size, left=text_width(labels) + 0.2, top=0.08, legend=legend)
 
     scores = evaluation.overall.scores.value[order, 0] * 100
-    segments = [(scores, [cast.looks[row].colour for row in order], "white")]
-    segments += [
-        (widths, [_PART_SHADES[key]], "white" if key in ("lost", "position") else "black")
-        for key, widths in parts.items()
-    ]
+    segments = [(scores, [cast.looks[row].colour for row in order])]
+    segments += [(widths, [_PART_SHADES[key]] * len(order)) for key, widths in parts.items()]
     start = np.zeros(len(order))
-    for widths, colours, ink in segments:
+    for widths, colours in segments:
         widths = np.nan_to_num(widths)
         axes.barh(range(len(order)), widths, 0.78, start, color=colours, edgecolor="white", linewidth=0.5)
         for row in np.flatnonzero(widths > 3.4).tolist():
@@ -52,7 +49,7 @@ def lost_score_plot(cast: Cast) -> Plot:
                 f"{widths[row]:.1f}",
                 ha="center",
                 va="center",
-                color=ink,
+                color=ink_on(colours[row]),
                 size=FONT_SIZE - 1,
             )
         start = start + widths

@@ -73,9 +73,18 @@ class Look:
         return {"color": self.colour, "linestyle": self.dash}
 
 
-def assign_looks(names: list[str]) -> dict[str, Look]:
+def featured(evaluation: Evaluation) -> list[int]:
+    """The baseline and the best others."""
+    best = [row for row in evaluation.ranking if row != evaluation.baseline][: MOST_FEATURED - 1]
+    return sorted([evaluation.baseline, *best])
+
+
+def assign_looks(evaluations: list[Evaluation]) -> dict[str, Look]:
+    """One look for each name, across datasets. The featured trackers come first, to get the most distinct colours."""
+    names = [own.names[row] for own in evaluations for row in featured(own)]
+    names += [name for own in evaluations for name in own.names]
     looks = {}
-    for index, name in enumerate(names):
+    for index, name in enumerate(dict.fromkeys(names)):
         round_, place = divmod(index, len(_COLOURS))
         shade, rgb = _SHADES[round_ % len(_SHADES)], np.array(to_rgb(_COLOURS[place]))
         red, green, blue = rgb + shade * (1 - rgb if shade > 0 else rgb)
@@ -96,16 +105,21 @@ class Cast:
 
     def __init__(self, evaluation: Evaluation, looks: dict[str, Look]) -> None:
         self.evaluation = evaluation
-        self.labels = [shorten(name) for name in tracker_names(evaluation)]
+        names = tracker_names(evaluation)
+        short = [shorten(name) for name in names]
+        self.labels = short if len(set(short)) == len(short) else [shorten(name, 200) for name in names]
         self.looks = [looks[name] for name in evaluation.names]
-        best = [row for row in evaluation.ranking if row != evaluation.baseline][: MOST_FEATURED - 1]
-        self.featured = sorted([evaluation.baseline, *best])
+        self.featured = featured(evaluation)
         self.featured_note = ""
         if len(self.featured) < len(self.labels):
-            self.featured_note = f" Shown: the baseline and the best {len(best)} of the other trackers."
+            self.featured_note = f" Shown: the baseline and the best {len(self.featured) - 1} of the other trackers."
 
     def handles(self, rows: list[int]) -> list[Line2D]:
         return [Line2D([], [], label=self.labels[row], **self.looks[row].line) for row in rows]
+
+
+def ink_on(colour: str) -> str:
+    return "black" if np.dot(to_rgb(colour), (0.3, 0.59, 0.11)) > 0.55 else "white"
 
 
 def shorten(text: str, most: int = 36) -> str:

@@ -80,7 +80,7 @@ class ReportFolder:
 
 def write_reports(outcome: Outcome, folder: Path) -> Path:
     """Write a report for each dataset and, for several, one that joins them. Returns the page to open."""
-    looks = assign_looks(list(dict.fromkeys(name for evaluation in outcome.evaluations for name in evaluation.names)))
+    looks = assign_looks([own.evaluations[0] for own in outcome.datasets if own.evaluations])
     # The user's own matplotlib settings, such as text.usetex, would break the layout or read names as markup.
     with matplotlib.style.context(["default", RC]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")

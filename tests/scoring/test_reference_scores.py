@@ -1,7 +1,5 @@
 """Every score equals what the toolkit itself gave for the same files."""
 
-import shutil
-
 import numpy as np
 import pytest
 from got10k.utils.metrics import center_error, rect_iou
@@ -136,13 +134,12 @@ def test_trackingnet_refuses_what_its_server_scores_as_zeros(case, why):
     assert refusal.match(r"\w_[01]")
 
 
-def test_trackingnet_rules_on_real_files(test_data, tmp_path):
+def test_trackingnet_rules_on_real_files(test_data):
     folder = unpack(test_data / "scoring" / "trackingnet_cases.tar.xz") / "trackingnet"
-    # The devkit's own example lacks one file, which it scores as zeros.
-    shutil.unpack_archive(folder / "dummy_subm.zip", tmp_path)
-    save_results(tmp_path, {"a9jgDU5THOU_0": np.zeros((1000, 4))})
-    outcome = evaltrack.score(tmp_path, "trackingnet", root=folder / "dummy_GT.zip")
-    check_trackingnet(outcome, EXPECTED["trackingnet"]["dummy_subm"])
+    with pytest.raises(InputError, match="a9jgDU5THOU_0"):  # the devkit's own example lacks this file
+        evaltrack.score(folder / "dummy_subm.zip", "trackingnet", root=folder / "dummy_GT.zip")
+    outcome = evaltrack.score(folder / "dummy_GT.zip", "trackingnet", root=folder / "dummy_GT.zip")
+    check_trackingnet(outcome, EXPECTED["trackingnet"]["dummy_GT"])
     root = real_lasot(test_data)
     outcome = evaltrack.score(toolkit_results(root, "DiMP50"), "lasot", root=root, protocol="trackingnet")
     check_trackingnet(outcome, EXPECTED["lasot"]["DiMP50"]["trackingnet"])
