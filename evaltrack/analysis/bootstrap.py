@@ -9,6 +9,7 @@ from evaltrack.scoring.measures import Floats
 
 RESAMPLES = 5000
 ALPHA = 0.05
+_BLOCK = 250  # divides RESAMPLES
 
 
 @dataclass(frozen=True)
@@ -61,14 +62,6 @@ class Estimates:
         return cls(value, ordered[..., rank].clip(*limits), ordered[..., -1 - rank].clip(*limits), p)
 
 
-def small_sample_stretch(count: float, degrees_of_freedom: float, rng: np.random.Generator) -> Floats:
-    """A factor for each resample's deviation, which turns a normal spread into Student's.
-
-    A plain bootstrap takes the sample's spread for the true one, and so its intervals are too short with few sequences.
-    """
-    return np.sqrt(count / rng.chisquare(degrees_of_freedom, RESAMPLES))
-
-
 @np.errstate(invalid="ignore", divide="ignore")
 def compare_means(values: Floats, weights: Floats, baseline: int, seed: int) -> tuple[Estimates, Estimates]:
     """Weighted means of `values`, which is (trackers, metrics, sequences), and their differences from the baseline's.
@@ -82,25 +75,36 @@ def compare_means(values: Floats, weights: Floats, baseline: int, seed: int) -> 
     if count < 2 or not weights.any():
         return Estimates.without_intervals(means), Estimates.without_intervals(differences)
 
-    rng = np.random.default_rng(seed)
-    picks = rng.integers(count, size=(RESAMPLES, count), dtype=np.int32)
-    picks += np.arange(RESAMPLES, dtype=np.int32)[:, None] * count
-    times_picked = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape).T.astype(np.float64)
-
     # Trackers and metrics mostly share their weights, so few denominators need working out.
     distinct, which = np.unique(weights.reshape(-1, count), axis=0, return_inverse=True)
-    totals = np.maximum(distinct @ times_picked, 1e-300)
     centred = (weighted - means[..., None] * weights).reshape(-1, count)
-    centred[np.abs(centred) < 1e-13] = 0
-    deviations = centred @ times_picked
+    centred[np.abs(centred) < 1e-13] = 0  # rounding must not pass for a spread
+    rng = np.random.default_rng(seed)
+    totals, deviations = np.split(_resampled_sums(np.vstack([distinct, centred]), rng), [len(distinct)])
+
+    # A plain bootstrap takes the sample's spread for the true one, and so its intervals are too short with few
+    # sequences. A random stretch turns its normal spread into Student's. Unequal weights count as fewer sequences.
     effective = max(float(np.median(distinct.sum(axis=1) ** 2 / np.maximum((distinct**2).sum(axis=1), 1))), 2)
-    deviations *= (small_sample_stretch(effective, effective - 1, rng) / totals)[which.ravel()]
+    stretch = np.sqrt(effective / rng.chisquare(effective - 1, RESAMPLES))
+    deviations *= (stretch / np.maximum(totals, 1e-300))[which.ravel()]
 
     draws = deviations.reshape(*means.shape, RESAMPLES)
     draws += means[..., None]
     return Estimates.from_draws(means, draws, (0, 1)), Estimates.from_draws(
         differences, draws - draws[baseline], (-1, 1)
     )
+
+
+def _resampled_sums(series: Floats, rng: np.random.Generator) -> Floats:
+    """Each row's sum over each resample of its columns. In blocks, which bounds the memory on large datasets."""
+    count = series.shape[1]
+    offsets = np.arange(_BLOCK, dtype=np.int32)[:, None] * count
+    sums = np.empty((len(series), RESAMPLES))
+    for start in range(0, RESAMPLES, _BLOCK):
+        picks = rng.integers(count, size=(_BLOCK, count), dtype=np.int32) + offsets
+        times_picked = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape)
+        sums[:, start : start + _BLOCK] = series @ times_picked.astype(np.float64).T
+    return sums
 
 
 def holm(p: Floats) -> Floats:

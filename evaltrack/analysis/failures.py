@@ -19,7 +19,7 @@ HELD = 0.3  # overlap at or above this
 MIN_FRAMES = 5  # visible frames in a row, for a loss or a recovery to count
 JUMP_FRAMES = 3  # a jump goes from held to lost within this many visible frames
 LOOK_BACK = 10  # frames that count as just before a loss
-FAST = 1 / 3  # box diagonals in one frame
+FAST = 0.2  # box diagonals in one frame
 SIZE_CHANGE = 1.5  # ratio of the largest to the smallest width, or height, just before
 MOSTLY_COVERED = 3  # GOT-10k's cover label for less than 45% visible
 
@@ -64,7 +64,7 @@ class TrackerFailures:
         step = -(-len(overlap) // points)
         starts = np.arange(0, len(overlap), step)
         totals = np.add.reduceat(np.where(seen, overlap, 0), starts)
-        return starts + (step + 1) / 2, totals / np.add.reduceat(seen, starts, dtype=np.int64)
+        return starts.astype(np.float64) + (step + 1) / 2, totals / np.add.reduceat(seen, starts, dtype=np.int64)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from evaltrack.analysis.evaluation import Evaluation
 from evaltrack.analysis.failures import EVENTS, LOOK_BACK, Loss
-from evaltrack.core.boxes import Boxes, Image
+from evaltrack.core.boxes import Boxes, Image, enclosing_box, has_area
 from evaltrack.scoring.engine import Oddities, read_runs
 
 FRAMES = 5
@@ -19,6 +19,21 @@ class Filmstrip:
     images: list[Image]
     truth: Boxes  # NaN where the target is absent
     boxes: dict[int, Boxes]  # by tracker
+
+    @property
+    def view(self) -> tuple[int, int, int, int]:
+        """Left, top, right and bottom of a window in the frames' own shape that holds every box, with a margin."""
+        size = np.array(self.images[0].shape[1::-1])
+        boxes = np.concatenate([self.truth, *self.boxes.values()])
+        boxes = boxes[has_area(boxes)]
+        corners = (
+            np.concatenate([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]) if len(boxes) else np.array([0 * size, size])
+        )
+        low, extent = enclosing_box(corners.clip(0, size)).reshape(2, 2)
+        window = size * np.clip((1.3 * extent / size).max(), 0.4, 1)
+        start = (low + (extent - window) / 2).clip(0, size - window)
+        left, top, right, bottom = np.concatenate([np.floor(start), np.ceil(start + window)]).astype(int).tolist()
+        return left, top, right, bottom
 
 
 def filmstrip(evaluation: Evaluation, index: int, trackers: list[int]) -> Filmstrip | None:
@@ -61,4 +76,4 @@ def filmstrip(evaluation: Evaluation, index: int, trackers: list[int]) -> Filmst
 def _describe(loss: Loss) -> str:
     cause = f" after {' and '.join(EVENTS[event] for event in loss.preceded_by)}" if loss.preceded_by else ""
     end = "never recovers" if loss.recovered_after is None else f"recovers {loss.recovered_after} frames later"
-    return f"{loss.kind}s off at frame {loss.start}{cause}, and {end}"
+    return f"loses the target at frame {loss.start} (a {loss.kind}{cause}) and {end}"

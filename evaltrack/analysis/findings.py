@@ -73,11 +73,13 @@ def _attribute_differences(evaluation: Evaluation) -> str | None:
         if p <= ALPHA
     ]
     largest = [f"{label} ({points:+.1f})" for points, label in sorted(clear, key=lambda pair: -abs(pair[0]))[:3]]
-    sentence = (
-        f"{evaluation.names[row]} differs from {evaluation.names[evaluation.baseline]} by more than noise on "
-        f"{len(clear) or 'none'} of {count_of(tested, 'attribute')}"
+    name, baseline = evaluation.names[row], evaluation.names[evaluation.baseline]
+    if not clear:
+        return f"On no single attribute can the difference between {name} and {baseline} be told from noise."
+    return (
+        f"{name} differs from {baseline} by more than noise on {len(clear)} of {count_of(tested, 'attribute')}"
+        f"{', most on' if len(clear) > len(largest) else ':'} {some_of(largest)}."
     )
-    return f"{sentence}{', most on' if len(clear) > 3 else ':'} {some_of(largest)}." if clear else f"{sentence}."
 
 
 def _costliest_attribute(evaluation: Evaluation, row: int) -> str | None:
@@ -93,7 +95,12 @@ def _costliest_attribute(evaluation: Evaluation, row: int) -> str | None:
 
     effects, name = evaluation.effects[row], evaluation.names[row]
     raw, adjusted = clearest(effects.raw), clearest(effects.adjusted)
-    sentence = f"{name} is set back most clearly by {raw}." if raw else f"No attribute clearly sets {name} back."
+    lowest = evaluation.attribute_groups[int(np.nanargmin(effects.raw.value))]
+    sentence = (
+        f"{name} is set back most clearly by {raw}."
+        if raw
+        else f"{name} does worst on {lowest.label}, but with {lowest.size} such sequences that may be noise."
+    )
     if adjusted or (raw and not np.isnan(effects.adjusted.value).all()):
         sentence += f" With the other attributes held fixed, {f'it is {adjusted}' if adjusted else 'none stands out'}."
     return sentence

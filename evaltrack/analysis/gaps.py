@@ -72,9 +72,9 @@ _RULES: list[tuple[tuple[str, ...], Callable[[Protocol], str]]] = [
     _by_value("repair"),
     _by_value("first_frame"),
     (("round_boxes", "clamp_to_image"), lambda _: "boxes are neither rounded nor clamped"),
-    _by_value("absent"),
     _by_value("valid_truth"),
     _by_value("precision_hits"),
+    _by_value("absent"),  # after those two, or absent frames with an empty box would turn into hits on the way
     (("overlap",), lambda _: "overlap is computed in another order, which rounds ties differently"),
     (("centre_offset", "normalize"), lambda _: "centre errors are normalized by another formula"),
     (("overlap_ties_pass",), lambda _: "an overlap equal to a threshold fails it"),

@@ -116,7 +116,7 @@ class OwnAttributes:
             else:
                 for name, cell in row.items():
                     if cell.lower() not in _YES | _NO:
-                        raise InputError(f"{place}: {name} is {cell!r}. Write 1 or 0, or yes or no.")
+                        raise InputError(f"{place}: {name} is {cell!r}. Write 1 or 0, or remove the column.")
                     members[name] |= {sequence} if cell.lower() in _YES else set()
             sequences.add(sequence)
             if len(members) > MAX_OWN_ATTRIBUTES:

@@ -58,9 +58,11 @@ def read_quoted_rows(path: Path, *, published: bool = False) -> list[QuotedRow]:
         if metric is None:
             raise InputError(f"{place}: unknown metric {cells['metric']!r}. Use AUC, P_norm, P, AO, SR0.5 or SR0.75.")
         if attribute and attribute not in attribute_keys:
-            raise InputError(f"{place}: unknown attribute in {cells['dataset']!r}. Write, for one, LaSOT/fast_motion.")
-        described = (cells.get(column, "") for column in ("source", "reported_in", "note"))
-        row = rows.setdefault((cells["tracker"], dataset), QuotedRow(cells["tracker"], dataset, published, *described))
+            raise InputError(f"{place}: unknown attribute in {cells['dataset']!r}. Write it like LaSOT/fast_motion.")
+        source, cited, note = (cells.get(column, "") for column in ("source", "reported_in", "note"))
+        row = rows.setdefault(
+            (cells["tracker"], dataset), QuotedRow(cells["tracker"], dataset, published, source, cited, note)
+        )
         scores = row.attributes.setdefault(attribute_keys[attribute], {}) if attribute else row.scores
         entries.append((place, row, scores, metric, *_value_and_unit(cells, place)))
 

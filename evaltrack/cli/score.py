@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -85,6 +86,7 @@ def show_outcome(outcome: "Outcome", as_json: bool) -> None:
     else:
         from evaltrack.reporting.terminal import outcome_text
 
-        print(outcome_text(outcome))
+        encoding = sys.stdout.encoding or "utf-8"  # a pipe on Windows has no Δ
+        print(outcome_text(outcome).encode(encoding, errors="replace").decode(encoding))
     if outcome.report_path:
         log.info(f"Report: {outcome.report_path}")

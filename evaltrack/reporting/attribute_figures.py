@@ -93,7 +93,7 @@ def heat_map(cast: Cast, shown: list[int]) -> Plot:
     shades = mesh.to_rgba(scores)
     for (row, column), score in np.ndenumerate(scores):
         if not np.isnan(score):
-            ink = ink_on(to_hex(shades[row, column]))
+            ink = ink_on(to_hex(shades[row, column].tolist()))
             axes.text(column, row, f"{score:.1f}", ha="center", va="center", color=ink, size=FONT_SIZE - 0.5)
     label_rows(axes, labels)
     axes.set_xlim(-0.5, len(columns) - 0.5)
@@ -160,13 +160,23 @@ def effects_plot(cast: Cast, shown: list[int]) -> Plot | None:
     if not shown:
         return None
     what = f"{evaluation.metrics[0].label} with the attribute minus without it"
-    legend = [_mark("raw", False, "#aaaaaa"), _mark("other attributes held fixed", True)]
-    figure, axes = _tracker_panels(cast, shown, cast.featured, f"{what} (points)", legend, 0.22)
+    adjusted = not all(np.isnan(own.adjusted.value).all() for own in effects)
+    legend = [_mark("raw", False, "#aaaaaa"), _mark("other attributes held fixed", True)] if adjusted else []
+    figure, axes = _tracker_panels(cast, shown, cast.featured, f"{what} (points)", legend, 0.22 if adjusted else LINE)
     everywhere = np.ones(len(shown), dtype=bool)
     for own, row, effect in zip(axes, cast.featured, effects, strict=True):
-        draw_intervals(own, effect.raw, (shown,), ["#aaaaaa"] * len(shown), ~everywhere, -0.18)
-        draw_intervals(own, effect.adjusted, (shown,), [cast.looks[row].colour] * len(shown), everywhere, 0.18)
-    return Plot("attribute_effects", f"{what}, with 95% intervals.{cast.featured_note}", figure)
+        colours = [cast.looks[row].colour] * len(shown)
+        if adjusted:
+            draw_intervals(own, effect.raw, (shown,), ["#aaaaaa"] * len(shown), ~everywhere, -0.18)
+            draw_intervals(own, effect.adjusted, (shown,), colours, everywhere, 0.18)
+        else:
+            draw_intervals(own, effect.raw, (shown,), colours, ~everywhere)
+    how = (
+        "Attributes come together, so a raw effect may be another's doing; regression holds the others fixed."
+        if adjusted
+        else "These are raw effects: there are too few sequences to hold the other attributes fixed."
+    )
+    return Plot("attribute_effects", f"{what}, with 95% intervals. {how}{cast.featured_note}", figure)
 
 
 def curves_plot(cast: Cast, shown: list[int], curve: str) -> Plot:

@@ -55,7 +55,7 @@ def quoted_note(rows: list[QuotedRow], ranked: bool) -> list[str]:
     if not rows:
         return []
     origins = dict.fromkeys(row.reported_in or ("published" if row.published else row.source) for row in rows)
-    apart = "" if ranked else " These are for the whole split under its own protocol, and are not ranked with the rest."
+    apart = "" if ranked else " They are for the whole split, and are not ranked against a subset or another protocol."
     return [f"{QUOTED_MARK} Quoted, not scored here ({'; '.join(origins)}).{apart}"]
 
 

@@ -64,7 +64,6 @@ def _attributes(cast: Cast) -> Section:
         attribute_figures.radar_plot(cast, shown),
         attribute_figures.heat_map(cast, shown),
         attribute_figures.differences_plot(cast, shown),
-        "Attributes come together, so a low score on one may be another's doing. Regression holds the others fixed.",
         attribute_figures.effects_plot(cast, shown),
     ]
     folded = [

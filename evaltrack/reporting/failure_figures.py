@@ -98,7 +98,7 @@ def filmstrips_plot(cast: Cast, sequences: list[int]) -> Plot | None:
     figure, axes = panels(
         cast.evaluation.title,
         len(shown) * columns,
-        (1.6, 1.6 * shape),
+        (1.8, 1.8 * shape),
         columns=columns,
         left=0.08,
         right=0.08,
@@ -112,7 +112,7 @@ def filmstrips_plot(cast: Cast, sequences: list[int]) -> Plot | None:
             _draw_frame(own, cast, strip, place)
         corner = row[0].get_position(original=True)
         figure.text(corner.x0, corner.y1 + 0.05 / figure.get_figheight(), shorten(strip.story, 140))
-    caption = f"Frames around the worst failure in each sequence.{cast.featured_note}"
+    caption = f"Frames around the worst failure in each sequence, cropped to the boxes.{cast.featured_note}"
     return Plot("filmstrips", caption, figure, has_photos=True)
 
 
@@ -122,15 +122,15 @@ def _draw_frame(axes: Axes, cast: Cast, strip: Filmstrip, place: int) -> None:
             x, y, w, h = box.clip(-1e6, 1e6)
             axes.add_patch(Rectangle((x, y), w, h, fill=False, **style))  # type: ignore[arg-type]
 
-    height, width = strip.images[place].shape[:2]
-    thumbnail = Image.fromarray(strip.images[place])
+    left, top, right, bottom = strip.view
+    thumbnail = Image.fromarray(strip.images[place]).crop(strip.view)
     thumbnail.thumbnail(THUMBNAIL)
-    axes.imshow(thumbnail, extent=(0, width, height, 0), interpolation="none")
+    axes.imshow(thumbnail, extent=(left, right, bottom, top), interpolation="none")
     draw(strip.truth[place], color="white", linewidth=0.9, path_effects=[withStroke(linewidth=1.9, foreground="black")])
     for row, boxes in strip.boxes.items():
         draw(boxes[place], linewidth=1.2, **cast.looks[row].line)
     label = f"{strip.frames[place] + 1}{'' if has_area(strip.truth[place]) else ', absent'}"
     plate = {"facecolor": "black", "alpha": 0.6, "pad": 1.5, "linewidth": 0}
     axes.text(0.025, 0.96, label, transform=axes.transAxes, va="top", color="white", size=FONT_SIZE - 1.5, bbox=plate)
-    axes.set(xlim=(0, width), ylim=(height, 0))
+    axes.set(xlim=(left, right), ylim=(bottom, top))
     axes.set_axis_off()

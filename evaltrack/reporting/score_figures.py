@@ -27,7 +27,7 @@ def draw_curves(axes: Axes, cast: Cast, curve: str, rows: list[int], members: np
     thresholds = cast.evaluation.protocol.thresholds(curve)
     for row in reversed(rows):
         values = cast.evaluation.trackers[row].mean_curve(curve, members)
-        axes.plot(thresholds, values * 100, linewidth=width, **cast.looks[row].line)
+        axes.plot(thresholds, values * 100, linewidth=width, clip_on=False, **cast.looks[row].line)
     axes.set(xlim=(0, thresholds[-1]), ylim=(0, 100))
 
 

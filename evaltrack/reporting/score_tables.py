@@ -1,6 +1,7 @@
 """Tables of overall scores: for one dataset, across protocols and across datasets."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -59,7 +60,7 @@ def scores_table(evaluation: Evaluation) -> Table:
 def _runs(evaluation: Evaluation, row: int) -> Cell:
     cell, runs = cells.number(len(evaluation.trackers[row].results.runs)), evaluation.run_scores[row] * 100
     if len(runs) > 1:
-        cell.detail = f"sd {runs[:, 0].std(ddof=1):.1f}, {runs[:, 0].min():.1f} to {runs[:, 0].max():.1f}"
+        cell.detail = f"(sd {runs[:, 0].std(ddof=1):.1f}, {runs[:, 0].min():.1f} to {runs[:, 0].max():.1f})"
     return cell
 
 
@@ -85,7 +86,7 @@ def protocols_table(outcome: DatasetOutcome) -> Table:
     evaluations, official = outcome.evaluations, outcome.evaluations[0]
     rows = [
         [Cell(name), Cell(metric.label)]
-        + [_score_by_key(evaluation, row, metric.key) for evaluation in evaluations]
+        + [_score_by_key(evaluation, row, metric.key, ".4f") for evaluation in evaluations]
         + [Cell("refused") for _ in outcome.refusals]
         for row, name in enumerate(cells.tracker_names(official))
         for metric in {metric.key: metric for own in evaluations for metric in own.metrics}.values()
@@ -100,9 +101,9 @@ def protocols_table(outcome: DatasetOutcome) -> Table:
     )
 
 
-def _score_by_key(evaluation: Evaluation, row: int, key: str) -> Cell:
+def _score_by_key(evaluation: Evaluation, row: int, key: str, style: str) -> Cell:
     keys = [metric.key for metric in evaluation.metrics]
-    return cells.percent(evaluation.overall.scores[row, keys.index(key)].value if key in keys else math.nan, ".4f")
+    return cells.percent(evaluation.overall.scores[row, keys.index(key)].value if key in keys else math.nan, style)
 
 
 def gaps_table(outcome: DatasetOutcome) -> Table | None:
@@ -126,46 +127,60 @@ def gaps_table(outcome: DatasetOutcome) -> Table | None:
     return table if rows else None
 
 
-def datasets_table(outcomes: list[DatasetOutcome]) -> Table:
-    """A row for each tracker, and columns for each dataset. A row that the user added joins the tracker of its name."""
-    evaluations = [outcome.evaluations[0] for outcome in outcomes if outcome.evaluations]
-    scored = list(dict.fromkeys(name for evaluation in evaluations for name in evaluation.names))
-    names = {(name, False): Cell(name) for name in scored}  # by name, and whether the row is quoted throughout
-    spans, header, columns, notes = [("", 1)], ["Tracker"], [], []
-    all_ranked = True
-    for outcome in outcomes:
-        evaluation = outcome.evaluations[0] if outcome.evaluations else None
-        metrics = (evaluation.protocol if evaluation else find_protocol("official", outcome.dataset)).metrics
-        subset = f" ({evaluation.extent})" if evaluation and evaluation.dataset.is_subset else ""
-        spans.append((dataset_title(outcome.dataset) + subset, len(metrics)))
-        notes.append(f"{evaluation.title}." if evaluation else f"{spans[-1][0]} is scored by its server alone.")
-        ranked = evaluation is None or ranks_with_quoted(evaluation)
-        all_ranked &= ranked or not outcome.quoted
-        for index, metric in enumerate(metrics):
-            column = {}
-            for row, name in enumerate(evaluation.names if evaluation else []):
-                assert evaluation
-                column[name, False] = cells.percent(evaluation.overall.scores[row, index].value)
-                column[name, False].text += cells.GOT10K_MARK * evaluation.breaks_got10k_rule(row)
-            own = list(column.values())
-            for quoted in outcome.quoted:
-                if metric.key in quoted.scores:
-                    joins = not quoted.published and quoted.tracker in scored and (quoted.tracker, False) not in column
-                    key = (quoted.tracker if joins or quoted.published else f"{quoted.tracker} ", not joins)
-                    names.setdefault(key, cells.quoted_name(quoted))
-                    column[key] = cells.percent(quoted.scores[metric.key])
-                    column[key].text += cells.QUOTED_MARK * joins
-            mark_best(list(column.values()) if ranked else own)
-            header.append(metric.label)
-            columns.append(column)
+class RowKey(NamedTuple):
+    tracker: str
+    origin: str  # "scored", "added" or "published"
 
-    quoted_rows = [row for outcome in outcomes for row in outcome.quoted if row.scores]
+
+def datasets_table(outcomes: list[DatasetOutcome]) -> Table:
+    """A row for each tracker, and columns for each dataset."""
+    evaluations = [outcome.evaluations[0] for outcome in outcomes if outcome.evaluations]
+    names = {RowKey(name, "scored"): Cell(name) for evaluation in evaluations for name in evaluation.names}
+    scored = len(names)
+    spans, header, columns, notes = [("", 1)], ["Tracker"], [], []
+    for outcome in outcomes:
+        title = dataset_title(outcome.dataset)
+        if outcome.evaluations:
+            evaluation = outcome.evaluations[0]
+            metrics = evaluation.metrics
+            title += f" ({evaluation.extent.removesuffix(' sequences')})" * evaluation.dataset.is_subset
+            notes.append(f"{evaluation.title}.")
+        else:
+            metrics = find_protocol("official", outcome.dataset).metrics
+            notes.append(f"{title} is scored by its server alone.")
+        spans.append((title, len(metrics)))
+        header += [metric.label for metric in metrics]
+        columns += [_dataset_column(outcome, metric.key, names) for metric in metrics]
+
+    quoted = [row for outcome in outcomes for row in outcome.quoted if row.scores]
+    ranked = all(ranks_with_quoted(evaluation) for evaluation in evaluations if evaluation.quoted)
     return Table(
         "datasets",
         "Scores across datasets, in percent",
         header,
         [[name, *(column.get(key, Cell(BLANK)) for column in columns)] for key, name in names.items()],
-        notes=notes + cells.tracker_notes(evaluations) + cells.quoted_note(quoted_rows, all_ranked),
+        notes=notes + cells.tracker_notes(evaluations) + cells.quoted_note(quoted, ranked),
         spans=spans,
-        first_quoted_row=len(scored),
+        first_quoted_row=scored,
     )
+
+
+def _dataset_column(outcome: DatasetOutcome, metric: str, names: dict[RowKey, Cell]) -> dict[RowKey, Cell]:
+    """Adds to `names` the rows that quoted scores need. A score that the user added fills its tracker's own gap."""
+    column = {}
+    for evaluation in outcome.evaluations[:1]:
+        for row, name in enumerate(evaluation.names):
+            column[RowKey(name, "scored")] = cell = _score_by_key(evaluation, row, metric, ".1f")
+            cell.text += cells.GOT10K_MARK * evaluation.breaks_got10k_rule(row)
+    scored_here = list(column.values())
+    for quoted in outcome.quoted:
+        if metric in quoted.scores:
+            cell, key = cells.percent(quoted.scores[metric]), RowKey(quoted.tracker, "scored")
+            if not quoted.published and key in names and key not in column:
+                cell.text += cells.QUOTED_MARK
+            else:
+                key = RowKey(quoted.tracker, "published" if quoted.published else "added")
+                names.setdefault(key, cells.quoted_name(quoted))
+            column[key] = cell
+    mark_best(list(column.values()) if all(map(ranks_with_quoted, outcome.evaluations[:1])) else scored_here)
+    return column

@@ -56,23 +56,35 @@ def printable(text: str) -> str:
 
 
 def as_text(table: Table) -> str:
-    def width(text: str) -> int:
-        return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
-
-    def pad(text: str, size: int, left: bool) -> str:
-        gap = " " * (size - width(text))
-        return text + gap if left else gap + text
-
-    columns = []
-    for index, heading in enumerate(map(printable, table.flat_header)):
-        left = index < table.text_columns
-        cells = [(printable(row[index].text), printable(row[index].detail)) for row in table.flat_rows]
-        main, detail = (max(map(width, part)) for part in zip(*cells, strict=True))
-        body = [pad(text, main, left) + (f" {pad(small, detail, True)}" if detail else "") for text, small in cells]
-        size = max(width(heading), *map(width, body))
-        columns.append([pad(heading, size, left or detail > 0), "-" * size, *(pad(text, size, left) for text in body)])
-    lines = ["  ".join(line).rstrip() for line in zip(*columns, strict=True)]
+    columns = [_text_column(table, index) for index in range(len(table.header))]
+    blocks = []
+    for heading, count in table.spans or [("", len(columns))]:
+        lines = ["  ".join(line) for line in zip(*columns[:count], strict=True)]
+        lines = [printable(heading), *lines] if table.spans else lines
+        size = max(map(_width, lines))
+        blocks.append([_pad(line, size, True) for line in lines])
+        del columns[:count]
+    lines = ["    ".join(line).rstrip() for line in zip(*blocks, strict=True)]
     return "\n".join([printable(table.caption), "", *lines, *map(printable, table.notes)])
+
+
+def _text_column(table: Table, index: int) -> list[str]:
+    """The heading, a rule and the cells, all of one width."""
+    heading, left = printable(table.header[index]), index < table.text_columns
+    cells = [(printable(row[index].text), printable(row[index].detail)) for row in table.flat_rows]
+    main, detail = (max(map(_width, part)) for part in zip(*cells, strict=True))
+    body = [_pad(text, main, left) + (f" {_pad(small, detail, True)}" if detail else "") for text, small in cells]
+    size = max(_width(heading), *map(_width, body))
+    return [_pad(heading, size, left or detail > 0), "-" * size, *(_pad(text, size, left) for text in body)]
+
+
+def _width(text: str) -> int:
+    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def _pad(text: str, size: int, left: bool) -> str:
+    gap = " " * (size - _width(text))
+    return text + gap if left else gap + text
 
 
 def escape_markdown(text: str) -> str:
@@ -132,9 +144,9 @@ def escape_latex(text: str) -> str:
     def escape(char: str) -> str:
         if char in _LATEX or char.isascii():
             return _LATEX.get(char, char)
-        letter, *accents = unicodedata.normalize("NFD", char)
-        if letter.isascii() and len(accents) == 1 and accents[0] in _LATEX_ACCENTS:
-            return f"\\{_LATEX_ACCENTS[accents[0]]}{{{letter}}}"
+        parts = unicodedata.normalize("NFD", char)
+        if parts[0].isascii() and parts[1:] in _LATEX_ACCENTS:
+            return f"\\{_LATEX_ACCENTS[parts[1:]]}{{{parts[0]}}}"
         # pdfLaTeX stops at other scripts, so it gets the code point, and XeLaTeX and LuaLaTeX the character.
         return rf"\ifdefined\Umathchar {char}\else{{[}}U+{ord(char):04X}]\fi{{}}"
 
@@ -183,9 +195,9 @@ def as_latex(table: Table) -> str:
     lines = [
         r"% Needs \usepackage{booktabs}. With \usepackage{graphicx}, a table that is too wide shrinks to fit.",
         r"\begin{table*}[t]",
-        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
         rf"\caption{{{escape_latex(caption)}}}",
-        rf"\label{{tab:{table.name}}}",
+        rf"\label{{tab:{table.name}}}\smallskip",
         r"\setbox0\hbox{%",
         *tabular,
         r"}\ifdefined\resizebox\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\box0}}\fi\fi\usebox0",

@@ -12,12 +12,13 @@ from typing import Any
 
 import jinja2
 import matplotlib.style
+from matplotlib.text import Text
 from PIL import Image
 
 from evaltrack.analysis.evaluation import dataset_title
 from evaltrack.analysis.findings import CAVEAT, findings, verdicts
 from evaltrack.analysis.outcome import DatasetOutcome, Outcome
-from evaltrack.analysis.records import TABLES, Record, full_json, quoted_record, records
+from evaltrack.analysis.records import TABLES, Record, full_json, quoted_record, records, summary_json
 from evaltrack.core.files import atomic_path
 from evaltrack.reporting.cells import GOT10K_MARK
 from evaltrack.reporting.contents import Section, sections
@@ -54,6 +55,8 @@ class ReportFolder:
 
     def add_plot(self, plot: Plot) -> dict[str, Any]:
         """Returns the picture for the page."""
+        for text in plot.figure.findobj(Text):
+            text.set_fontfeatures(["-liga"])  # a ligature makes a PDF embed its font twice, which is slow
         png = _save(plot, format="png", dpi=DPI, pil_kwargs={"compress_level": 3})
         self.files[f"{plot.name}.png"] = png
         self.files[f"{plot.name}.pdf"] = _save(plot, format="pdf", metadata={"CreationDate": None})
@@ -93,7 +96,7 @@ def _write_dataset(outcome: DatasetOutcome, looks: dict[str, Look], path: Path) 
     for table in TABLES:
         # The analyses beyond the scores are made under the first protocol alone.
         folder.add_csv(table, records(table, outcome.evaluations if table in ("scores", "gaps") else [evaluation]))
-    folder.add_json(full_json(evaluation))
+    folder.add_json(full_json(evaluation) | {"other_protocols": [*map(summary_json, outcome.evaluations[1:])]})
     subtitle = f"{evaluation.extent.capitalize()}; {evaluation.protocol.name} protocol"
     contents = sections(outcome, Cast(evaluation, looks))
     _add_documents(folder, dataset_title(evaluation.dataset), subtitle, findings(evaluation), contents, looks, [])

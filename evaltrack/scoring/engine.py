@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from evaltrack.core.boxes import Boxes, has_area
 from evaltrack.core.errors import InputError
 from evaltrack.core.wording import count_of, some_of
-from evaltrack.dataset_adapters.sequence import Labels, Sequence
+from evaltrack.dataset_adapters.sequence import Sequence
 from evaltrack.scoring.measures import Floats, Measures, Truth
 from evaltrack.scoring.protocols import Metric, Protocol
 from evaltrack.scoring.results import ResultFile, TrackerResults
@@ -136,9 +137,10 @@ def fit_truth(truth: Truth, boxes: Boxes) -> Truth:
     """`truth` itself, unless the protocol has let a short result through."""
     if len(boxes) == len(truth):
         return truth
-    per_frame = {name: value for name, value in vars(truth.labels).items() if isinstance(value, np.ndarray)}
-    labels = vars(truth.labels) | {name: value[: len(boxes)] for name, value in per_frame.items()}
-    return Truth(Labels(**labels), truth.protocol)
+    cut: dict[str, Any] = {
+        name: value[: len(boxes)] for name, value in vars(truth.labels).items() if isinstance(value, np.ndarray)
+    }
+    return Truth(replace(truth.labels, **cut), truth.protocol)
 
 
 def _fit_length(boxes: Boxes, file: ResultFile, sequence: Sequence, protocol: Protocol, oddities: Oddities) -> Boxes:

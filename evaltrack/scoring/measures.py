@@ -150,8 +150,8 @@ class Truth:
         if rules.precision_hits == "invalid_normalized_only":
             error_misses = missed | invalid
         elif rules.precision_hits == "centre_not_positive":
-            error_hits = ~(self.centre > 0).all(axis=0)
-            norm_error_hits = ~(self._scaled_centre > 0).all(axis=0)
+            error_hits = ~((self.centre[0] > 0) & (self.centre[1] > 0))
+            norm_error_hits = ~((self._scaled_centre[0] > 0) & (self._scaled_centre[1] > 0))
 
         self.unreachable: Flags = missed | invalid
         self._overlap_misses = np.flatnonzero(self.unreachable)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from evaltrack.core.boxes import Boxes
 from evaltrack.core.errors import InputError
+from evaltrack.core.files import natural_key
 from evaltrack.core.run_record import RunRecord
 from evaltrack.core.textfiles import parse_boxes, parse_numbers, read_bytes, read_limited
 from evaltrack.dataset_adapters.sequence import Dataset
@@ -142,7 +143,7 @@ def _search_disk(root: Path, index: _SequenceIndex) -> Iterator[ResultFolder]:
         if visited > MAX_FOLDERS:
             raise InputError(f"{root} holds more than {MAX_FOLDERS:,} folders. Give the folders of results themselves.")
         folder, subfolders = ResultFolder(path), []
-        for entry in sorted(os.scandir(path), key=lambda entry: entry.name):
+        for entry in sorted(os.scandir(path), key=lambda entry: natural_key(entry.name)):
             if not entry.is_dir():
                 index.add(folder, entry.name, ResultFile(entry.path))
             elif not entry.name.startswith(".") and entry.name not in _NOT_RESULTS:

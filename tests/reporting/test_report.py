@@ -151,8 +151,8 @@ def test_the_joint_page_leads_to_each_dataset(report, browser):
     page = browser.new_page()
     page.goto(report.report_path.as_uri())
     assert page.locator("th.span").all_inner_texts() == [
-        "LaSOT (subset: 12 of 280 sequences)",
-        "GOT-10k val (subset: 6 of 180 sequences)",
+        "LaSOT (subset: 12 of 280)",
+        "GOT-10k val (subset: 6 of 180)",
     ]
     page.locator("nav a").last.click()
     assert page.inner_text("h1") == "GOT-10k val"
