@@ -1,5 +1,6 @@
 """Scoring fixtures: the toolkits' recorded outputs, and small datasets made in memory."""
 
+import atexit
 import json
 import tarfile
 import tempfile
@@ -15,6 +16,7 @@ EXPECTED = json.loads((DATA / "expected.json").read_text())
 REAL_TRACKERS = ("ATOM", "DiMP50", "C-RPN", "SiamDW")
 
 _unpacked = tempfile.TemporaryDirectory(prefix="evaltrack-tests-")
+atexit.register(_unpacked.cleanup)
 
 
 @cache

@@ -25,7 +25,7 @@ class Filmstrip:
         """Left, top, right and bottom of a window in the frames' own shape that holds every box, with a margin."""
         size = np.array(self.images[0].shape[1::-1])
         boxes = np.concatenate([self.truth, *self.boxes.values()])
-        boxes = boxes[has_area(boxes)]
+        boxes = boxes[has_area(boxes)].clip(-1e6, 1e6)
         corners = (
             np.concatenate([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]) if len(boxes) else np.array([0 * size, size])
         )

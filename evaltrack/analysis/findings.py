@@ -83,7 +83,7 @@ def _attribute_differences(evaluation: Evaluation) -> str | None:
 
 
 def _costliest_attribute(evaluation: Evaluation, row: int) -> str | None:
-    if not evaluation.effects or np.isnan(evaluation.effects[row].raw.value).all():
+    if not evaluation.effects or not (evaluation.effects[row].raw.value < 0).any():
         return None
 
     def clearest(effects: Estimates) -> str | None:
@@ -107,7 +107,7 @@ def _costliest_attribute(evaluation: Evaluation, row: int) -> str | None:
 
 
 def _lost_score(evaluation: Evaluation, row: int) -> str:
-    parts = {key: 100 * part for key, part in evaluation.failures.trackers[row].parts.items()}
+    parts = {key: max(0, 100 * part) for key, part in evaluation.failures.trackers[row].parts.items()}
     ceiling = f" No box can earn the other {parts['ceiling']:.1f}." if parts["ceiling"] >= 0.05 else ""
     return (
         f"Of the {sum(parts.values()):.1f} points that {evaluation.names[row]} lacks, {parts['lost']:.1f} go to a lost "

@@ -150,4 +150,5 @@ def _describe(record: RunRecord) -> list[str]:
         weights = f"{record.weights.label}, SHA-256 {record.weights.sha256[:12]}, trained on {trained_on}"
     parameters = [f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in record.parameters.items()]
     setup = ", ".join([record.tracker, *parameters, record.precision, f"seed {record.seed}"])
-    return [weights, setup, ", ".join(f"{key} {value}" for key, value in record.environment.items()) or BLANK]
+    environment = ", ".join(f"{key} {value}" for key, value in record.environment.items() if value is not None)
+    return [weights, setup, environment or BLANK]
