@@ -66,7 +66,7 @@ def load_stills(root: Path) -> list[Still]:
         found = {name: _match(name, images) for name, _ in objects}
         if missing := [name for name, file in found.items() if file is None]:
             raise InputError(f"{source} names {len(missing)} image(s) that are not in {root}: {some_of(missing)}.")
-        stills = [_still(file, entry) for name, entry in objects if (file := found[name])]
+        stills = [_still(image, entry) for name, entry in objects if (image := found[name])]
     except (ValueError, KeyError, TypeError, AttributeError, EOFError, gzip.BadGzipFile) as error:
         raise InputError(f"{source} is not a whole COCO annotation file ({error!r}).") from error
     return [still for still in stills if has_area(still.box)]

@@ -79,10 +79,7 @@ def open_dataset(
     from evaltrack.core.files import check_file_name
     from evaltrack.dataset_adapters.layout import Request
 
-    key, equals, own_root = spec.partition("=")
-    name, _, own_split = key.partition("-")
-    if name in DATASETS and own_split:  # as result folders are named, so that datasets in one command can differ
-        spec, split = name + equals + own_root, own_split
+    spec, split = take_split(spec, split)
     name, folder = locate(spec, root)
     entry = DATASETS[name]
     if entry.adapter is None:
@@ -106,6 +103,13 @@ def open_datasets(given: "str | Dataset | Iterable[str | Dataset]", **options: A
     if len({dataset.key for dataset in datasets}) < len(datasets):
         raise InputError("A dataset is given twice. Give each once.")
     return datasets
+
+
+def take_split(spec: str, default: str) -> tuple[str, str]:
+    """A spec may carry its own split, as result folders do, so that datasets in one command can differ."""
+    key, equals, own_root = spec.partition("=")
+    name, _, split = key.partition("-")
+    return (name + equals + own_root, split) if name in DATASETS and split else (spec, default)
 
 
 def locate(spec: str, root: str | Path | None = None) -> tuple[str, Path]:

@@ -20,6 +20,7 @@ from evaltrack.training.transt import Plan, train_network
 log = logging.getLogger("evaltrack")
 
 TRACKERS = ("transt", "int_transt")
+TRACKING = "architecture.tracking."
 TRANST_SHARE = 0.6  # of --minutes and --steps, when one command trains both TransT and the circuits
 
 
@@ -36,7 +37,7 @@ def train(
     dataset: str | list[str],
     out: str | Path,
     *,
-    preset: str = "compact",
+    preset: str | None = None,
     init: str | Path | None = None,
     control: bool = False,
     minutes: float | None = None,
@@ -55,16 +56,20 @@ def train(
     """Train `transt` or `int_transt`, and write the weights to `out`. Calling it again resumes an unfinished run."""
     if tracker not in TRACKERS:
         raise unknown("trainable tracker", tracker, TRACKERS)
+    parent, changes = _parent(init), dict(set or {})
+    preset = preset or _preset_for(parent)
     if preset not in PRESETS:
         raise unknown("preset", preset, PRESETS)
+    tracking = {key.removeprefix(TRACKING): value for key, value in changes.items() if key.startswith(TRACKING)}
+    if parent and sum(key.startswith("architecture") for key in changes) > len(tracking):
+        raise InputError(f"The network comes from --init, so of its architecture --set can change only {TRACKING}*.")
     if control and not (tracker == "transt" and init):
         raise InputError("--control goes with --tracker transt and the --init file that the circuits were trained on.")
     out = Path(out).expanduser()
     if out.is_dir() or (out.exists() and not overwrite):
         raise InputError(f"{out} exists. Choose another --out{'' if out.is_dir() else ', or add --overwrite'}.")
-    parent = _parent(init)
     folder = out.with_name(f"{out.stem}-training")
-    pairs, sequential = (_adjusted(recipe, minutes, steps, batch, set or {}) for recipe in PRESETS[preset])
+    pairs, sequential = (_adjusted(recipe, minutes, steps, batch, changes) for recipe in PRESETS[preset])
     circuits = tracker == "int_transt"
     sources = open_sources([dataset] if isinstance(dataset, str) else dataset, root, split, sequences)
 
@@ -75,8 +80,10 @@ def train(
                 pairs, sequential = _shortened(pairs, TRANST_SHARE), _shortened(sequential, 1 - TRANST_SHARE)
             if not parent.exists():
                 log.info("With no --init, a TransT is trained first, as %s.", parent)
-                train_network(Plan(preset, pairs, False, None, seed), sources, machine, parent, folder / "transt")
-        plan = Plan(preset, sequential if circuits or control else pairs, circuits, parent, seed)
+                train_network(
+                    Plan(preset, pairs, False, None, seed, tracking), sources, machine, parent, folder / "transt"
+                )
+        plan = Plan(preset, sequential if circuits or control else pairs, circuits, parent, seed, tracking)
         position = train_network(plan, sources, machine, out, folder)
     return Trained(out, folder, pd.DataFrame(position.log), (read_description(out) or {})["training"])
 
@@ -88,6 +95,13 @@ def _parent(init: str | Path | None) -> Path | None:
     if not path.is_file():
         raise InputError(f"The --init file {path} does not exist.")
     return path
+
+
+def _preset_for(parent: Path | None) -> str:
+    """Another preset's rates could ruin the parent."""
+    if parent is None:
+        return "compact"
+    return (read_description(parent) or {}).get("training", {}).get("preset", "paper")
 
 
 def _adjusted(

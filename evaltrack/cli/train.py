@@ -11,7 +11,7 @@ from evaltrack.core.errors import Diverged
 Tracker = Annotated[str, Option("--tracker", metavar="NAME", help="transt or int_transt.")]
 Out = Annotated[Path, Option("--out", metavar="FILE", help="The weights to write, such as mine.safetensors.")]
 Preset = Annotated[
-    str, Option("--preset", metavar="NAME", help="compact (for a CPU), quick (full size, 10 GPU-minutes) or paper.")
+    str | None, Option("--preset", metavar="NAME", help="compact, quick or paper. Default: that of --init, or compact.")
 ]
 Init = Annotated[
     str | None,
@@ -33,7 +33,7 @@ def train(
     tracker: Tracker,
     dataset: options.Datasets,
     out: Out,
-    preset: Preset = "compact",
+    preset: Preset = None,
     init: Init = None,
     control: Control = False,
     minutes: Minutes = None,

@@ -1,6 +1,7 @@
 """The stream of batches, which is the same from any step onwards however often a run is resumed."""
 
 import itertools
+import math
 from collections import deque
 from collections.abc import Iterator
 
@@ -10,17 +11,23 @@ import torch
 from torch.utils.data import DataLoader, Dataset, default_collate
 
 from evaltrack.core.errors import InputError
-from evaltrack.trackers.devices import autocast
+from evaltrack.trackers.devices import PRECISIONS, autocast
+from evaltrack.trackers.transt.architecture import STRIDE
 from evaltrack.trackers.transt.backbone import Backbone
 from evaltrack.training.machine import Machine
 from evaltrack.training.objective import encode
 from evaltrack.training.samples import Sample, Samples
+
+MOST_REPLAY_BYTES = 2**31
+MOST_CPU_ATTENTION = 4 * 1024**2  # pairs of tokens in one pass: four full-size frames, or about 3 GB
 
 
 class Batches(Dataset[Sample | InputError]):
     """This process's share of each batch."""
 
     def __init__(self, samples: Samples, size: int, machine: Machine) -> None:
+        if size < machine.processes:
+            raise InputError(f"A batch of {size} cannot be shared among {machine.processes} processes. Raise --batch.")
         self.samples, self.size, self.machine = samples, size, machine
 
     def __getitem__(self, number: int) -> Sample | InputError:
@@ -29,6 +36,16 @@ class Batches(Dataset[Sample | InputError]):
             return default_collate([self.samples[index] for index in indices])
         except InputError as error:  # raised in a worker, it would reach the user wrapped in a traceback
             return error
+
+    def split(self, batch: Sample, passes: int) -> list[Sample]:
+        """Every process must make the same number of passes, though their shares may differ by one."""
+        share = self.size // self.machine.processes
+        if not passes and self.machine.device.type == "cpu":
+            passes = math.ceil(
+                share * self.samples.sampling.frames * self.samples.architecture.grid**4 / MOST_CPU_ATTENTION
+            )
+        passes = min(max(passes, 1), share)
+        return [Sample(*parts) for parts in zip(*(field.tensor_split(passes) for field in batch), strict=True)]
 
     def crops(self, first: int) -> Iterator[Sample]:
         device = self.machine.device
@@ -55,6 +72,10 @@ class Batches(Dataset[Sample | InputError]):
 
     def with_replay(self, first_step: int, backbone: Backbone, kept: int) -> Iterator[Sample]:
         """Each fresh batch, then one drawn from the last `kept`, which costs neither loading nor the backbone."""
+        architecture = self.samples.architecture
+        tokens = self.samples.sampling.frames * architecture.grid**2 + (architecture.template_size // STRIDE) ** 2
+        batch_bytes = self.size * tokens * backbone.channels * PRECISIONS[self.machine.precision].itemsize
+        kept = max(min(kept, MOST_REPLAY_BYTES // batch_bytes), 1)
         first = max(first_step // 2 - kept, 0)
         recent: deque[Sample] = deque(maxlen=kept)
         for number, batch in enumerate(self.features(first, backbone), first):

@@ -7,6 +7,7 @@ from torch import nn
 
 from evaltrack.core.errors import InputError
 from evaltrack.trackers.transt.backbone import Backbone
+from evaltrack.trackers.transt.circuits import InT
 from evaltrack.trackers.transt.fusion import Attention, FeedForward, LocalMixing
 from evaltrack.trackers.transt.network import Network
 from evaltrack.trackers.transt.storage import round_to_half
@@ -35,8 +36,17 @@ def new_network(recipe: Recipe, examples: Sample) -> Network:
         nn.init.orthogonal_(network.project.weight)
     if recipe.architecture.relative_boxes:
         for parameter in network.box_head[-1].parameters():
-            parameter *= 0.1
+            parameter.mul_(0.1)
     return network
+
+
+@torch.no_grad()
+def open_gates(circuits: InT) -> None:
+    """The published start scales the recurrent paths by about 0.001, which a short run never makes up."""
+    for cell in circuits.track, circuits.feedback:
+        for gain in cell.inhibit_norm.weight, cell.excite_norm.weight, cell.multiplicative, cell.subtractive:
+            gain.fill_(1)
+        cell.excitation_gate.bias = nn.Parameter(torch.zeros_like(cell.excite_norm.weight))
 
 
 def _load_imagenet(backbone: Backbone, name: str) -> None:

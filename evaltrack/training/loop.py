@@ -1,6 +1,7 @@
 """The training loop. It knows nothing of trackers: a task gives it a model, batches and a validation score."""
 
 import logging
+import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
@@ -29,7 +30,7 @@ VALIDATIONS = 5
 class Task:
     model: nn.Module  # batch -> figures to log, "loss" among them
     parameters: dict[str, nn.Parameter]  # by the names that the rates refer to
-    batches: Callable[[int], Iterator[Any]]  # from a step onwards
+    batches: Callable[[int], Iterator[list[Any]]]  # from a step onwards, each in parts that fit in memory
     validate: Callable[[], dict[str, float]]
     finish: Callable[[], None]  # after the last step, before the last validation
 
@@ -56,7 +57,13 @@ class Loop:
         started = time.monotonic() - position.seconds
         saved_at, progress = position.seconds, self._progress()
         layout = "Training {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
-        with tqdm(total=1, initial=progress, bar_format=layout, disable=not self.machine.leads, mininterval=2) as bar:
+        with tqdm(
+            total=1,
+            initial=progress,
+            bar_format=layout,
+            disable=not self.machine.leads,
+            mininterval=1 if sys.stderr.isatty() else 30,
+        ) as bar:
             while progress < 1:
                 self._step(batch, progress)
                 position.step, position.seconds = position.step + 1, time.monotonic() - started
@@ -71,7 +78,8 @@ class Loop:
                     self._save(validate)
                     saved_at = time.monotonic() - started
                 bar.update(progress - bar.n)
-                batch = next(batches)
+                if progress < 1:
+                    batch = next(batches)
         return position
 
     def _progress(self) -> float:
@@ -84,17 +92,19 @@ class Loop:
         long_run = self.position.seconds > 2 * CHECKPOINT_SECONDS
         return long_run and int(progress * VALIDATIONS) > int(before * VALIDATIONS)
 
-    def _step(self, batch: Any, progress: float) -> None:
+    def _step(self, parts: list[Any], progress: float) -> None:
         step = self.position.step
         torch.manual_seed(hash((self.seed, step, self.machine.rank)))  # so a checkpoint needs no generator state
-        with autocast(self.machine.device, self.machine.precision)():
-            figures = self.model(batch)
-        figures["loss"].backward()
-        # Gradients are shared, so every process sees the fault and stops.
-        if not self.optimiser.step(self.optimiser.rate_factor(step, progress)) or not figures["loss"].isfinite():
+        for part in parts:
+            with autocast(self.machine.device, self.machine.precision)():
+                figures = self.model(part)
+            # A loss that is not finite must spoil the gradients, which all processes share, so that all of them stop.
+            weight = torch.where(figures["loss"].isfinite(), 1 / len(parts), torch.nan)
+            (weight * figures["loss"]).backward()
+            self.recent.append({name: value.detach() for name, value in figures.items()})
+        if not self.optimiser.step(self.optimiser.rate_factor(step, progress)):
             kept = f"{self.journal.checkpoint} is intact" if self.journal.checkpoint.exists() else "nothing was saved"
             raise Diverged(f"The loss was not finite at step {step + 1}; {kept}. Try lower rates or --precision fp32.")
-        self.recent.append({name: value.detach() for name, value in figures.items()})
 
     def _log(self) -> str:
         means = {name: torch.stack([step[name] for step in self.recent]).mean().item() for name in self.recent[0]}

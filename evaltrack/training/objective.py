@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from evaltrack.trackers.transt.grid import as_tokens, overlaps, tokens_inside
-from evaltrack.trackers.transt.network import Network
+from evaltrack.trackers.transt.network import Network, Output
 from evaltrack.training.recipes import Recipe
 from evaltrack.training.samples import Sample
 
@@ -32,25 +32,32 @@ def _classification(logits: Tensor, positive: Tensor) -> Tensor:
 
 
 class BoxReadout(nn.Module):
-    """The published auxiliary loss: the excitatory state alone must give the box."""
+    """The published auxiliary loss: the excitatory state, after feedback, must give the box by itself."""
 
     def __init__(self, channels: int, grid: int) -> None:
         super().__init__()
         self.read = nn.Sequential(nn.Conv2d(channels, 1, 1), nn.Softplus(), nn.Flatten(), nn.Linear(grid**2, 4))
 
-    def forward(self, excitation: Tensor, targets: Tensor) -> Tensor:
-        return 1 - overlaps(self.read(excitation).float().sigmoid(), targets)[1].mean()
+    def forward(self, outputs: list[Output], targets: Tensor) -> Tensor:
+        states = torch.cat([output.memory.excitation for output in outputs if output.memory])
+        return 1 - overlaps(self.read(states).float().sigmoid(), targets)[1].mean()
 
 
-class MapReadout(nn.Module):
-    """Each position of the excitatory state must say whether the target is there, which is far quicker to learn."""
+class DenseReadout(nn.Module):
+    """Each position of the first circuit must foresee TransT's answer, which teaches it motion far sooner."""
 
-    def __init__(self, channels: int, grid: int) -> None:
+    prior: Tensor
+
+    def __init__(self, channels: int, box_prior: Tensor) -> None:
         super().__init__()
-        self.read, self.grid = nn.Linear(channels, 2), grid
+        self.read = nn.Linear(channels, 6)
+        nn.init.zeros_(self.read.weight)
+        self.register_buffer("prior", box_prior, persistent=False)
 
-    def forward(self, excitation: Tensor, targets: Tensor) -> Tensor:
-        return 8.334 * _classification(self.read(as_tokens(excitation)).float(), tokens_inside(targets, self.grid))
+    def forward(self, outputs: list[Output], targets: Tensor) -> Tensor:
+        states = torch.cat([output.expectation for output in outputs if output.expectation is not None])
+        logits, boxes = self.read(as_tokens(states)).float().split([2, 4], dim=-1)
+        return transt_loss(logits, (0.25 * boxes + self.prior).sigmoid(), targets)["loss"]
 
 
 def encode(backbone: nn.Module, batch: Sample) -> Sample:
@@ -74,8 +81,10 @@ class Objective(nn.Module):
         self.network, self.recipe = network, recipe
         self.readout: nn.Module | None = None
         if circuits := network.architecture.circuits:
-            readout = MapReadout if recipe.dense_auxiliary else BoxReadout
-            self.readout = readout(circuits.channels, network.architecture.grid)
+            if recipe.dense_auxiliary:
+                self.readout = DenseReadout(circuits.channels, network.box_prior)
+            else:
+                self.readout = BoxReadout(circuits.channels, network.architecture.grid)
 
     def forward(self, batch: Sample) -> dict[str, Tensor]:
         network = self.network
@@ -90,10 +99,9 @@ class Objective(nn.Module):
 
         first = 0 if self.recipe.every_frame else -1
         targets = batch.boxes.transpose(0, 1)
-        logits, boxes, _ = zip(*outputs[first:], strict=True)
+        logits, boxes, *_ = zip(*outputs[first:], strict=True)
         terms = transt_loss(torch.cat(logits), torch.cat(boxes), targets[first:].flatten(0, 1))
         if self.readout is not None:
-            states = torch.cat([output.memory.excitation for output in outputs if output.memory])
-            terms["auxiliary"] = self.readout(states, targets.flatten(0, 1))
+            terms["auxiliary"] = self.readout(outputs, targets.flatten(0, 1))
             terms["loss"] = terms["loss"] + self.recipe.auxiliary_weight * terms["auxiliary"]
         return terms

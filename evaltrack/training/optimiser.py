@@ -13,21 +13,28 @@ SMALLEST_HIDDEN = 32  # a thinner matrix is an input or output layer, which Muon
 class Optimiser:
     def __init__(self, parameters: dict[str, nn.Parameter], settings: Optimisation) -> None:
         self.settings = settings
-        groups: dict[bool, dict[float, list[Tensor]]] = {False: {}, True: {}}
+        self.trained: list[Tensor] = []
+        self.matrices: list[tuple[Tensor, Tensor]] = []  # Muon takes only matrices, so kernels go as flat views
+        plain: dict[float, list[Tensor]] = {}
+        hidden: dict[float, list[Tensor]] = {}
         for name, parameter in parameters.items():
             rate = settings.rate(name)
-            parameter.requires_grad_(rate > 0)
-            if rate > 0:
-                hidden = settings.muon and parameter.ndim == 2 and min(parameter.shape) >= SMALLEST_HIDDEN
-                groups[hidden].setdefault(rate, []).append(parameter)
-        self.parameters = [parameter for parameter in parameters.values() if parameter.requires_grad]
-        plain, hidden_groups = ([{"params": each, "peak": rate} for rate, each in by.items()] for by in groups.values())
+            if not parameter.requires_grad_(rate > 0).requires_grad:
+                continue
+            self.trained.append(parameter)
+            matrix = parameter.data.view(len(parameter), -1)
+            if settings.muon and min(matrix.shape) >= SMALLEST_HIDDEN:
+                self.matrices.append((parameter, matrix))
+                hidden.setdefault(rate, []).append(matrix)
+            else:
+                plain.setdefault(rate, []).append(parameter)
+
         decay = settings.weight_decay
         self.parts: list[torch.optim.Optimizer] = []
         if plain:
-            self.parts.append(torch.optim.AdamW(plain, weight_decay=0 if settings.muon else decay, foreach=True))
-        if hidden_groups:
-            self.parts.append(torch.optim.Muon(hidden_groups, weight_decay=decay, adjust_lr_fn="match_rms_adamw"))
+            self.parts.append(torch.optim.AdamW(_groups(plain), weight_decay=decay * (not settings.muon), foreach=True))
+        if hidden:
+            self.parts.append(torch.optim.Muon(_groups(hidden), weight_decay=decay, adjust_lr_fn="match_rms_adamw"))
 
     def rate_factor(self, step: int, progress: float) -> float:
         settings = self.settings
@@ -38,13 +45,16 @@ class Optimiser:
 
     def step(self, factor: float) -> bool:
         """Returns False, and leaves the weights alone, if a gradient is not finite."""
-        if not nn.utils.clip_grad_norm_(self.parameters, self.settings.max_gradient_norm).isfinite():
+        if not nn.utils.clip_grad_norm_(self.trained, self.settings.max_gradient_norm).isfinite():
             return False
+        for parameter, matrix in self.matrices:
+            matrix.grad = None if parameter.grad is None else parameter.grad.reshape(matrix.shape)
         for part in self.parts:
             for group in part.param_groups:
                 group["lr"] = group["peak"] * factor
             part.step()
-            part.zero_grad()
+        for parameter in self.trained:
+            parameter.grad = None
         return True
 
     def state_dict(self) -> list[dict[str, Any]]:
@@ -53,3 +63,7 @@ class Optimiser:
     def load_state_dict(self, states: list[dict[str, Any]]) -> None:
         for part, state in zip(self.parts, states, strict=True):
             part.load_state_dict(state)
+
+
+def _groups(by_rate: dict[float, list[Tensor]]) -> list[dict[str, Any]]:
+    return [{"params": parameters, "peak": rate} for rate, parameters in by_rate.items()]

@@ -16,9 +16,11 @@ class Sampling:
     gap: int = 100  # the furthest that a search frame is from its template, in frames
     shift: float = 3.0  # range of the search window's centre, in target sizes
     scale_jitter: float = 0.25
-    window_noise: float = 0.0  # further shift of each frame's window on its own, in target sizes
+    follow: bool = False  # each window lies around the box of the frame before, as when tracking
+    window_noise: float = 0.0  # further jitter of each frame's window on its own, in target sizes
     staged: bool = False  # stretch the data with cut-outs, look-alikes, occluders, blur and colour changes
     still_share: float = 0.75  # when staged; otherwise each dataset has an equal share
+    twin_share: float = 0.0  # of staged shots, those in which identical objects cross
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Optimisation:
     batch: int  # over all processes
     rates: dict[str, float]  # by the start of a parameter's name; the first match holds, and 0 freezes
     minutes: float = 0.0  # above 0, the schedule is fitted to this time, not to `steps`
+    passes: int = 0  # into which a process splits its batch, to save memory; 0 suits the device
     muon: bool = False  # for the hidden matrices; AdamW takes the rest
     weight_decay: float = 1e-4
     max_gradient_norm: float = float("inf")
@@ -45,10 +48,11 @@ class Recipe:
     architecture: Architecture = field(default_factory=Architecture)  # unless --init brings its own
     circuits: Circuits = field(default_factory=Circuits)
     correlation_start: bool = False  # attention begins as feature correlation, not at random
-    replay: int = 0  # batches of frozen-backbone features to keep; every other step then reuses some
+    open_gates: bool = False  # the circuits begin with their recurrent paths strong, not nearly shut
+    replay: int = 0  # batches of frozen-backbone features to keep, up to 2 GB; every other step then reuses some
     every_frame: bool = False  # supervise all search frames, not only the last
     auxiliary_weight: float = 0.5
-    dense_auxiliary: bool = False  # the circuits' own loss asks for a map of the target, not for its box
+    dense_auxiliary: bool = False  # the circuits' own loss is TransT's, at each position, not one box
     half_precision: bool = False  # round the weights before the last validation, for a file of half the size
     validation_frames: int = 200  # of each held-out sequence; 0 skips validation
 
@@ -99,7 +103,9 @@ _COMPACT = replace(
     feed_forward=256,
 )
 _STAGED_PAIRS = Sampling(gap=60, shift=2.4, staged=True)
-_STAGED_SEQUENCES = replace(_STAGED_PAIRS, frames=10, shift=1.6, scale_jitter=0.2, window_noise=0.15, still_share=0.8)
+_STAGED_SEQUENCES = replace(
+    _STAGED_PAIRS, frames=8, shift=1.0, scale_jitter=0.15, follow=True, window_noise=0.03, still_share=0.65, twin_share=0.5
+)
 
 
 def _muon(steps: int, batch: int, rates: dict[str, float], minutes: float = 0.0) -> Optimisation:
@@ -112,10 +118,11 @@ def _staged_circuits(optimisation: Optimisation, replay: int) -> Recipe:
     return Recipe(
         optimisation,
         _STAGED_SEQUENCES,
-        circuits=Circuits(aligned=True),
+        circuits=Circuits(),
         replay=replay,
         every_frame=True,
         dense_auxiliary=True,
+        open_gates=True,
         half_precision=True,
     )
 

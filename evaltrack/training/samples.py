@@ -1,4 +1,4 @@
-"""Turns shots into crops and labels. A sample depends on the seed and its number alone, so a run can resume anywhere."""
+"""Turns shots into crops and labels. A sample depends on its seed and number alone, so a run can resume anywhere."""
 
 from typing import NamedTuple
 
@@ -34,6 +34,7 @@ class Samples(Dataset[Sample]):
     def __init__(self, sources: Sources, sampling: Sampling, architecture: Architecture, seed: int) -> None:
         self.sources, self.sampling, self.architecture, self.seed = sources, sampling, architecture, seed
         self.stills = [still for stills in sources.stills for still in stills]
+        self.cut_outs = [still for still in self.stills if still.polygons] or self.stills
 
     def __getitem__(self, index: int) -> Sample:
         random, staged = np.random.default_rng([self.seed, index]), self.sampling.staged
@@ -67,6 +68,8 @@ class Samples(Dataset[Sample]):
 
     def _staged_shot(self, random: Generator) -> Shot:
         stage = Stage(random, self.stills, self.sampling.frames)
+        if self.cut_outs and self.sampling.twin_share and random.random() < self.sampling.twin_share:
+            return stage.with_twins(pick(random, self.cut_outs))
         if self.stills and (not self.sources.videos or random.random() < self.sampling.still_share):
             return stage.from_still(pick(random, self.stills))
         return stage.from_video(*video_frames(random, pick(random, self.sources.videos), self.sampling))
@@ -74,9 +77,15 @@ class Samples(Dataset[Sample]):
     def _search_windows(self, random: Generator, boxes: Boxes) -> list[Window]:
         """Around each true box, with a jitter that passes evenly from one random draw to another."""
         sampling, count = self.sampling, len(boxes)
-        growth = np.linspace(*random.normal(0, sampling.scale_jitter, (2, 2)), count)
-        shift = np.linspace(*random.uniform(-0.5, 0.5, (2, 2)), count) * sampling.shift
+        blend = np.linspace([1, 0], [0, 1], count)
+        if sampling.follow:
+            blend = blend[[0] * count]
+            boxes = np.vstack([[*(2 * boxes[0, :2] - boxes[min(1, count - 1), :2]), *boxes[0, 2:]], boxes[:-1]])
+        growth = blend @ random.normal(0, sampling.scale_jitter, (2, 2))
+        shift = blend @ random.uniform(-0.5, 0.5, (2, 2)) * sampling.shift
         shift += random.normal(0, sampling.window_noise, (count, 2))
+        if sampling.window_noise:
+            growth += random.normal(0, 2 * sampling.window_noise, (count, 1))
         sizes = boxes[:, 2:] * np.exp(growth)
         centres = boxes[:, :2] + boxes[:, 2:] / 2 + shift * sizes.mean(axis=1, keepdims=True)
         return [Window.around(*pair, self.architecture.search_context) for pair in zip(centres, sizes, strict=True)]
@@ -97,7 +106,7 @@ def _degraded(random: Generator, crops: list[Image]) -> list[Image]:
     scale = random.uniform(0.2, 0.7) if random.random() < 0.4 else 1.0
     scales = np.minimum(scale * random.lognormal(0, 0.25 if scale < 1 else 0, 2), 1)
     quality = int(random.integers(30, 90)) if random.random() < 0.5 else None
-    degraded = []
+    degraded: list[Image] = []
     for index, image in enumerate(crops):
         size = len(image)
         if random.random() < (0.15 if index else 0.04):

@@ -37,7 +37,7 @@ class Shot:
 
 
 def pick(random: Generator, choices: Sequence[T]) -> T:
-    return choices[random.integers(len(choices))]
+    return choices[int(random.integers(len(choices)))]
 
 
 @dataclass(frozen=True)
@@ -72,13 +72,13 @@ def video_frames(random: Generator, videos: list[Video], sampling: Sampling) -> 
 
 
 def _choose_frames(random: Generator, visible: NDArray[np.intp], sampling: Sampling) -> NDArray[np.intp]:
-    template = random.choice(visible)
-    last = random.choice(visible[(template - sampling.gap <= visible) & (visible < template + sampling.gap)])
+    template = int(random.choice(visible))
+    last = int(random.choice(visible[(template - sampling.gap <= visible) & (visible < template + sampling.gap)]))
     if sampling.staged:  # evenly spaced, so that the motion is smooth, as it is when tracking
-        stride = random.integers(1, min(3, len(visible) // sampling.frames) + 1)
+        stride = int(random.integers(1, min(3, len(visible) // sampling.frames) + 1))
         span = stride * (sampling.frames - 1)
         end = max(int(np.searchsorted(visible, last)), span)
         return np.array([template, *visible[end - span : end + 1 : stride][:: random.choice([1, -1])]])
     between = visible[(min(template, last) <= visible) & (visible <= max(template, last))]
-    earlier = sorted(random.choice(between, sampling.frames - 1), key=lambda index: abs(index - template))
+    earlier = sorted(random.choice(between, sampling.frames - 1).tolist(), key=lambda index: abs(index - template))
     return np.array([template, *earlier, last])

@@ -11,7 +11,7 @@ import numpy as np
 from evaltrack.core.boxes import Image
 from evaltrack.core.errors import InputError
 from evaltrack.dataset_adapters.coco import Still, load_stills
-from evaltrack.dataset_adapters.registry import locate, open_dataset
+from evaltrack.dataset_adapters.registry import locate, open_dataset, take_split
 from evaltrack.dataset_adapters.sequence import Frames, Sequence
 from evaltrack.dataset_adapters.video import VideoFrames
 
@@ -31,10 +31,12 @@ class Sources:
 
 
 def open_sources(datasets: list[str], root: str | Path | None, split: str, sequences: list[str] | None) -> Sources:
+    if not datasets:
+        raise InputError("Give at least one --dataset to train on.")
     if root and len(datasets) > 1:
         raise InputError("With several datasets, give each one's folder as --dataset NAME=DIR, not with --root.")
     sources = Sources()
-    for spec in datasets:
+    for spec, own_split in (take_split(given, split) for given in datasets):
         name, folder = locate(spec, root)
         if name == "coco":
             stills = load_stills(folder)
@@ -43,13 +45,13 @@ def open_sources(datasets: list[str], root: str | Path | None, split: str, seque
             sources.stills.append(stills)
             sources.summary.append({"dataset": name, "objects": len(stills)})
             continue
-        if name != "folder" and (name == "otb" or split in ("test", "extension")):
+        if name != "folder" and (name == "otb" or own_split in ("test", "extension")):
             raise InputError(f"Training on the test videos of {name} would make its scores meaningless. Use train.")
-        dataset = open_dataset(spec, root=root, split=split, sequences=sequences)
+        dataset = open_dataset(spec, root=root, split=own_split, sequences=sequences)
         training, held_out = _hold_out(dataset.sequences)
         sources.videos.append(training)
         sources.validation += [video[0] for video in held_out]
-        label = name if name == "folder" else f"{name}-{split}"
+        label = name if name == "folder" else f"{name}-{own_split}"
         sources.summary.append({"dataset": label, "videos": len(training), "held_out": len(held_out)})
     return sources
 

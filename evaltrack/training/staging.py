@@ -30,18 +30,30 @@ class Stage:
         if still.polygons and self.random.random() < 0.7:
             target = self._actor(cut_out_still(still), SIZE * (camera + path), SIZE, agility=1)
             shot = Shot(self._wallpapers(camera), self._boxes(target), [target])
-            return self._crowded(shot, target, camera, cut_free=True)
+            return self._crowded(shot, target, cut_free=True)
 
         image, box = still.image(), still.box
         if self.random.random() < 0.35:
             box = self._part(box)
         scene = self._actor(in_place(image, box), SIZE * (camera + path), SIZE, agility=0.5)
-        plain = [partial(_plain, mean_colour(image))] * (self.frames + 1)
+        plain: list[Backdrop] = [partial(_plain, mean_colour(image))] * (self.frames + 1)
         shot = Shot(plain if self.random.random() < 0.4 else self._wallpapers(camera), self._boxes(scene), [scene])
         if self.random.random() < 0.5:
             return shot
         likeness = cut_out_still(still) if box is still.box else cut_out(image, box)
-        return self._crowded(shot, replace(scene, sprite=likeness), camera, cut_free=False)
+        return self._crowded(shot, replace(scene, sprite=likeness), cut_free=False)
+
+    def with_twins(self, still: Still) -> Shot:
+        """Exact copies cross the target's path, before or behind it: only their motion tells them apart."""
+        camera = self._camera() * (self.random.random() < 0.4)
+        course = self._path(self._speed())
+        target = self._actor(cut_out_still(still), SIZE * (camera + course), SIZE, agility=0.6)
+        twins = [
+            replace(target, centres=SIZE * (camera + self._crossing(course)))
+            for _ in range(pick(self.random, [1, 1, 2]))
+        ]
+        place = self.random.integers(len(twins) + 1)
+        return Shot(self._wallpapers(camera), self._boxes(target), [*twins[:place], target, *twins[place:]])
 
     def from_video(self, images: list[Image], boxes: Boxes) -> Shot:
         surround = None
@@ -56,13 +68,14 @@ class Stage:
         box = window.crop_box(shot.boxes[1]) * 96
         likeness = cut_out(shot.render(1, window, 96), np.concatenate([box[:2] - box[2:] / 2, box[2:]]))
         target = self._actor(likeness, centres, np.sqrt(sizes.prod(axis=1))[:, None, None], agility=0.5)
-        return self._crowded(shot, target, None, cut_free=False)
+        return self._crowded(shot, target, cut_free=False)
 
-    def _crowded(self, shot: Shot, target: Actor, camera: Floats | None, cut_free: bool) -> Shot:
-        """Only a target that was cut free can have others behind it, or a twin that looks just the same."""
+    def _crowded(self, shot: Shot, target: Actor, cut_free: bool) -> Shot:
+        """Only a target that was cut free can have others behind it."""
         random = self.random
         sizes = np.sqrt(shot.boxes[:, 2:].prod(axis=1))[:, None]
-        behind, in_front = [], []
+        behind: list[Actor] = []
+        in_front: list[Actor] = []
         for _ in range(random.integers(0, 5 if cut_free else 3)):
             centres = target.centres + sizes * self._nearby(0.5 if cut_free else 1.0, 2.2)
             other = self._distractor(target.sprite, centres, sizes[..., None] * random.lognormal(0, 0.15))
@@ -72,9 +85,6 @@ class Stage:
             centres[0] += 10 * sizes[0]  # the template stays clear
             size = sizes[..., None] * random.uniform(0.5, 1.0)
             in_front.append(self._distractor(target.sprite, centres, size, alike=0.15))
-        if cut_free and camera is not None and self.frames > 1 and random.random() < 0.7:
-            for _ in range(random.integers(1, 3)):
-                pick(random, [behind, in_front]).append(self._twin(target, camera))
         return replace(shot, actors=behind + shot.actors + in_front)
 
     def _distractor(self, target: Sprite, centres: Floats, size: Floats, alike: float = 0.4) -> Actor:
@@ -93,19 +103,16 @@ class Stage:
             actor.tints[:, :, 3] += target.colour - actor.sprite.colour
         return actor
 
-    def _twin(self, target: Actor, camera: Floats) -> Actor:
-        """An exact copy that meets the target on a course of its own: only their motion tells them apart."""
+    def _crossing(self, course: Floats) -> Floats:
+        """A path that meets `course` at an angle, in the first half of the shot."""
         random = self.random
-        meeting = 1 + random.integers(self.frames // 4, max(3 * self.frames // 4, self.frames // 4 + 1))
-        course = target.centres / SIZE - camera
-        velocity = course[meeting] - course[meeting - 1] if meeting > 1 else self._heading(0.1)
+        meeting = 1 + int((self.frames - 1) * random.uniform(0.15, 0.55))
+        velocity = course[meeting + 1] - course[meeting] if self.frames > 1 else self._heading(0.1)
         turn = _rotation(np.array(random.choice([-1, 1]) * random.uniform(0.7, np.pi)))
-        speed = max(np.hypot(*velocity) * random.lognormal(0, 0.3), 0.1)
-        path = self._path(speed, turn @ velocity)
-        miss = random.normal(0, pick(random, [0.03, 0.1, 0.5]), 2)
-        centres = SIZE * (camera + path - path[meeting] + course[meeting] + miss)
-        centres[0] += 10 * SIZE
-        return replace(target, centres=centres)
+        path = self._path(np.hypot(*velocity) * random.lognormal(0, 0.2), turn @ velocity)
+        path += course[meeting] - path[meeting] + random.normal(0, pick(random, [0.03, 0.06, 0.3]), 2)
+        path[0] += 10  # out of the template
+        return path
 
     def _actor(self, sprite: Sprite, centres: Floats, size: Floats | float, agility: float) -> Actor:
         """Each actor looks one way in the template, and changes gradually from another through the search frames."""

@@ -1,7 +1,7 @@
 """One run of training for TransT or its circuits, from the starting weights to the saved file."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -15,7 +15,7 @@ from evaltrack.trackers.transt.network import Network
 from evaltrack.trackers.transt.storage import load_network, round_to_half, save_network
 from evaltrack.trackers.weights import read_description
 from evaltrack.training.batches import Batches
-from evaltrack.training.initialisation import new_network
+from evaltrack.training.initialisation import new_network, open_gates
 from evaltrack.training.journal import Journal, Position
 from evaltrack.training.loop import Loop, Task
 from evaltrack.training.machine import Machine
@@ -35,6 +35,7 @@ class Plan:
     circuits: bool
     parent: Path | None
     seed: int
+    tracking: dict[str, Any]  # changes to the parent's tracking parameters
 
 
 def train_network(plan: Plan, sources: Sources, machine: Machine, out: Path, folder: Path) -> Position:
@@ -48,12 +49,14 @@ def train_network(plan: Plan, sources: Sources, machine: Machine, out: Path, fol
         Samples(sources, recipe.sampling, network.architecture, plan.seed), recipe.optimisation.batch, machine
     )
 
-    def stream(step: int) -> Iterator[Sample]:
+    def stream(step: int) -> Iterator[list[Sample]]:
         if any(parameter.requires_grad for parameter in network.backbone.parameters()):
-            return batches.crops(step)
-        if recipe.replay:
-            return batches.with_replay(step, network.backbone, recipe.replay)
-        return batches.features(step, network.backbone)
+            whole = batches.crops(step)
+        elif recipe.replay:
+            whole = batches.with_replay(step, network.backbone, recipe.replay)
+        else:
+            whole = batches.features(step, network.backbone)
+        return (batches.split(batch, recipe.optimisation.passes) for batch in whole)
 
     def finish() -> None:
         if recipe.half_precision:
@@ -75,6 +78,9 @@ def _starting_network(plan: Plan, sources: Sources) -> Network:
     torch.manual_seed(plan.seed)
     if plan.parent:
         network = load_network(plan.parent)
+        network.architecture = replace(
+            network.architecture, tracking=replace(network.architecture.tracking, **plan.tracking)
+        )
     else:
         samples = Samples(sources, plan.recipe.sampling, plan.recipe.architecture, plan.seed)
         count = EXAMPLES if plan.recipe.architecture.stacked_features else 1
@@ -82,7 +88,9 @@ def _starting_network(plan: Plan, sources: Sources) -> Network:
     if not plan.circuits:
         network.remove_circuits()
     elif network.circuits is None:
-        network.add_circuits(plan.recipe.circuits)
+        circuits = network.add_circuits(plan.recipe.circuits)
+        if plan.recipe.open_gates:
+            open_gates(circuits)
     return network
 
 

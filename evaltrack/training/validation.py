@@ -24,7 +24,8 @@ def validate(network: Network, sequences: list[Sequence], most_frames: int, mach
 
 def _auc(tracker: TransT, sequence: Sequence, most_frames: int) -> float:
     first = int(sequence.labels.visible.argmax())
-    truth, visible = (rows[first : first + most_frames] for rows in (sequence.labels.boxes, sequence.labels.visible))
+    span = slice(first, first + most_frames)
+    truth, visible = sequence.labels.boxes[span], sequence.labels.visible[span]
     frames = itertools.islice(sequence.frames or [], first, first + len(truth))
     boxes = truth.copy()
     for index, frame in enumerate(frames):

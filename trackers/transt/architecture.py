@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from evaltrack.core.errors import InputError
+
 STRIDE = 8  # crop pixels per token
 TEMPLATE_CONTEXT = 2.0
 
@@ -16,6 +18,15 @@ class Tracking:
     exact_origin: bool = False  # place the box by the crop's whole-pixel origin, not by the unrounded centre
     vote: bool = False  # average the boxes that agree with the winning token's
     size_rate: float = 1.0  # share of a predicted change of size that is accepted
+
+    def __post_init__(self) -> None:
+        for name, low, high in ("window_influence", 0, 1), ("min_size", 1, 1000), ("size_rate", 0, 1):
+            value = getattr(self, name)
+            if not (isinstance(value, int | float) and low <= value <= high):
+                raise InputError(f"TransT's {name} must be a number from {low} to {high}, not {value!r}.")
+        for name in "exact_origin", "vote":
+            if getattr(self, name) not in (True, False):
+                raise InputError(f"TransT's {name} must be true or false, not {getattr(self, name)!r}.")
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A ResNet cut after its third stage, at stride 8. Names are torchvision's, so that ImageNet weights load as they are."""
+"""A ResNet cut after its third stage, at stride 8. With torchvision's names, ImageNet weights load as they are."""
 
 import copy
 from itertools import pairwise

@@ -37,7 +37,7 @@ class Window(NamedTuple):
 
 def mean_colour(frame: Image) -> tuple[int, ...]:
     pixels = frame.shape[0] * frame.shape[1]
-    return tuple(int(total) // pixels for total in cv2.sumElems(frame)[:3])  # type: ignore[index]
+    return tuple(int(total) // pixels for total in cv2.sumElems(frame)[:3])
 
 
 def crop(frame: Image, window: Window, size: int, fill: tuple[int, ...]) -> Image:

@@ -1,4 +1,4 @@
-"""Geometry of the token grid. Tokens run row by row; a crop box is (centre x, centre y, w, h) in fractions of a crop."""
+"""The token grid. Tokens run row by row; a crop box is (centre x, centre y, w, h) in fractions of a crop."""
 
 import math
 

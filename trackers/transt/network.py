@@ -19,6 +19,7 @@ class Output(NamedTuple):
     logits: Tensor  # (batch, tokens, 2): target, background
     boxes: Tensor  # (batch, tokens, 4) crop boxes
     memory: Memory | None
+    expectation: Tensor | None  # the first circuit's excitatory state, before TransT had its say
 
 
 def _head(width: int, outputs: int) -> nn.Sequential:
@@ -50,9 +51,10 @@ class Network(nn.Module):
         self.register_buffer("centres", centres, persistent=False)
         self.register_buffer("box_prior", prior * architecture.relative_boxes, persistent=False)
 
-    def add_circuits(self, circuits: Circuits) -> None:
+    def add_circuits(self, circuits: Circuits) -> InT:
         self.architecture = replace(self.architecture, circuits=circuits)
         self.circuits = InT(circuits, self.backbone.channels, self.architecture.width, self.architecture.grid)
+        return self.circuits
 
     def remove_circuits(self) -> None:
         self.architecture = replace(self.architecture, circuits=None)
@@ -76,12 +78,14 @@ class Network(nn.Module):
         search = self.project(as_tokens(features)).float()
         if self.embed_search is not None:
             search = search + self.embed_search(GEOMETRY_GAIN * (self.centres - 0.5))
+        expectation = None
         if self.circuits is None:
             fused, _ = self.fusion(template, search)
         else:
             assert memory is not None and windows is not None
             memory, modulation = self.circuits.follow(memory, features, windows)
+            expectation = memory.excitation
             fused, query = self.fusion(template, search, modulation)
             memory = self.circuits.feed_back(memory, query)
         boxes = (self.box_head(fused).float() + self.box_prior).sigmoid()
-        return Output(self.class_head(fused).float(), boxes, memory)
+        return Output(self.class_head(fused).float(), boxes, memory, expectation)

@@ -1,4 +1,4 @@
-"""Reads the checkpoints of the official TransT code (`transt.pth`, `transt_N2.pth`, `*.pth.tar`), running none of it."""
+"""Reads the official TransT checkpoints (`transt.pth`, `transt_N2.pth`, `*.pth.tar`), running no code in them."""
 
 import logging
 import re

@@ -1,7 +1,7 @@
 """TransT's tracking loop. InT+TransT is the same loop, with a memory carried from frame to frame."""
 
 import logging
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +37,7 @@ class State:
 
 
 class TransT(BatchTracker[State]):
-    """`weights` is a file or a network, which the tracker then owns. `tracking` overrides fields of `Tracking`."""
+    """`weights` is a file, or a network that the tracker then owns. The keywords override its `Tracking`."""
 
     name = "transt"
 
@@ -46,8 +46,14 @@ class TransT(BatchTracker[State]):
         weights: Path | str | Network | None = None,
         device: str = "auto",
         precision: str = "fp32",
-        **tracking: Any,
+        *,
+        window_influence: float | None = None,
+        min_size: float | None = None,
+        exact_origin: bool | None = None,
+        vote: bool | None = None,
+        size_rate: float | None = None,
     ) -> None:
+        changes = {name: value for name, value in locals().items() if name in vars(Tracking()) and value is not None}
         network = weights if isinstance(weights, Network) else load_network(resolve(self.name, weights).path)
         self._fit_circuits(network)
         network.backbone = network.backbone.folded()
@@ -55,7 +61,7 @@ class TransT(BatchTracker[State]):
         self.precision = autocast(self.device, precision)
         self.network = network.eval().requires_grad_(False).to(self.device)
         self.architecture = network.architecture
-        self.tracking = _overridden(network.architecture.tracking, tracking)
+        self.tracking = replace(network.architecture.tracking, **changes)
         hann = np.hanning(self.architecture.grid)
         self.hann = torch.from_numpy(np.outer(hann, hann).ravel())
 
@@ -139,18 +145,3 @@ class InTTransT(TransT):
                 "These weights have no InT circuits, so int_transt gives TransT's boxes. See `evaltrack train`."
             )
             network.add_circuits(Circuits())
-
-
-def _overridden(tracking: Tracking, changes: dict[str, Any]) -> Tracking:
-    known = asdict(tracking)
-    for name, value in changes.items():
-        if name not in known:
-            raise InputError(f"TransT has no parameter {name!r}. It has: {', '.join(known)}.")
-        if isinstance(known[name], bool):
-            valid, expected = value in (True, False), "true or false"
-        else:
-            low, high = (1, 1000) if name == "min_size" else (0, 1)
-            valid, expected = isinstance(value, int | float) and low <= value <= high, f"a number from {low} to {high}"
-        if not valid:
-            raise InputError(f"TransT's {name} must be {expected}, not {value!r}.")
-    return replace(tracking, **changes)
