@@ -131,14 +131,6 @@ def _check_report_options(
         find_protocol(protocol, datasets[0])
     if baseline is not None and baseline not in (names := [spec.name for spec in specs]):
         raise unknown("baseline", baseline, names)
-    owners: dict[str, str] = {}
-    for dataset in (each for each in datasets if not each.labels_hidden):
-        for sequence in dataset.sequences:
-            if (owner := owners.setdefault(sequence.name, dataset.key)) != dataset.key:
-                raise InputError(
-                    f"{owner} and {dataset.key} both have a sequence {sequence.name}, so one report could not tell "
-                    "their results apart. Run them in separate commands."
-                )
     for file in filter(None, files):
         if not Path(file).is_file():
             raise InputError(f"There is no file {file}. Check the path.")

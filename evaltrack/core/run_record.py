@@ -29,6 +29,7 @@ class RunRecord:
     environment: dict[str, Any] = field(default_factory=dict)  # versions, device, batch: told, never compared
     code: str | None = None  # a hash of the tracker's source
     parameter_files: dict[str, str] = field(default_factory=dict)  # hashes of the files that parameters name
+    dataset: str | None = None  # with its split, such as "demo-val": two datasets can share their sequences' names
 
     def save(self, folder: Path) -> None:
         write_text(folder / FILE_NAME, json.dumps({"format": FORMAT_VERSION, **asdict(self)}, indent=2) + "\n")

@@ -31,7 +31,7 @@ class Settings:
                 raise InputError(f"{option} must be from 1 to 999, not {value}.")
 
 
-def describe(spec: TrackerSpec, settings: Settings) -> RunRecord:
+def describe(spec: TrackerSpec, settings: Settings, dataset_key: str) -> RunRecord:
     files = {key: value for key, value in spec.parameters.items() if isinstance(value, str | Path)}
     return RunRecord(
         spec.source,
@@ -40,6 +40,7 @@ def describe(spec: TrackerSpec, settings: Settings) -> RunRecord:
         settings.precision,
         settings.seed,
         code=spec.code,
+        dataset=dataset_key,
         parameter_files={key: sha256(Path(path)) for key, path in files.items() if os.path.isfile(path)},  # noqa: PTH113
     )
 

@@ -31,7 +31,7 @@ class Runner:
         self._spec, self._folder, self._settings = spec, folder, settings
         self._jobs, self._faulty = jobs, faulty
         self._title = f"{spec.name} on {folder.path.parent.name}"
-        self._record = record.describe(spec, settings)
+        self._record = record.describe(spec, settings, folder.path.parent.name)
         self._failures: list[Failure] = []
         self._reuse = reuse.decide(folder, self._record, jobs, settings.overwrite)
 

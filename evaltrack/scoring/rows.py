@@ -46,7 +46,7 @@ def find_trackers(arguments: list[str | os.PathLike[str]], datasets: list[Datase
     """The trackers for each dataset, in the order given. Each argument has to serve at least one dataset."""
     found: list[list[tuple[str | None, ResultFolder]]] = [[] for _ in datasets]
     for given in (given for argument in arguments for given in ResultsArgument.parse(argument)):
-        folders = [find_folders(given.path, dataset) for dataset in datasets]
+        folders = _share_out([find_folders(given.path, dataset) for dataset in datasets], datasets)
         if not any(folders):
             raise _nothing_found(str(given.path), datasets)
         for pairs, own in zip(found, folders, strict=True):
@@ -57,6 +57,29 @@ def find_trackers(arguments: list[str | os.PathLike[str]], datasets: list[Datase
         if len(pairs) > MAX_TRACKERS:
             raise InputError(f"Found {len(pairs)} folders of results, and the limit is {MAX_TRACKERS}. Give fewer.")
     return [_name_trackers(pairs) for pairs in found]
+
+
+def _share_out(candidates: list[list[ResultFolder]], datasets: list[Dataset]) -> list[list[ResultFolder]]:
+    """Sequences' names do not always tell datasets apart: `demo` and `demo-val` have the same ones."""
+    keys = {dataset.key for dataset in datasets}
+    owners: dict[tuple[Path, str], str] = {}
+    shares: list[list[ResultFolder]] = [[] for _ in datasets]
+    for share, folders, dataset in zip(shares, candidates, datasets, strict=True):
+        for folder in folders:
+            recorded = folder.record and folder.record.dataset
+            made_for = recorded or folder.path.absolute().parent.name
+            other_split = recorded and recorded.partition("-")[0] == dataset.name
+            if made_for != dataset.key and (made_for in keys or other_split):
+                log.log(logging.DEBUG if made_for in keys else logging.INFO, f"{folder.path} is for {made_for}.")
+                continue
+            for name in folder.sequences:
+                if (owner := owners.setdefault((folder.path, name), dataset.key)) != dataset.key:
+                    raise InputError(
+                        f"{folder.path} could be for {owner} or {dataset.key}, which both have a sequence {name}. "
+                        f"Move it into a folder called {owner} or {dataset.key}."
+                    )
+            share.append(folder)
+    return shares
 
 
 def _nothing_found(where: str, datasets: list[Dataset]) -> InputError:

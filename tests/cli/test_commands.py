@@ -81,7 +81,6 @@ def test_several_datasets_each_with_its_own_split(cli, tmp_path, no_report):
         ("--baseline other", "static"),
         ("--attributes none.csv", "none.csv"),
         ("--dataset lasot", "--root DIR"),
-        ("--dataset folder-copy=data/folder", "both have a sequence a"),
         ("--dataset demo --root x", "NAME=DIR"),
         ("--results data/folder/a/1.png", "1.png"),
         ("--colour", "No such option"),
@@ -98,3 +97,18 @@ def test_annotations_alone_cannot_be_tracked(cli, tmp_path):
     write(tmp_path / "otb" / "anno" / "bolt.txt", "1,2,3,4")
     refused = cli("run", "--tracker", "static", "--dataset", "otb=otb")
     assert refused.status == 2 and "no frames" in refused.err
+
+
+def test_datasets_with_the_same_sequence_names_keep_their_own_results(tmp_path, no_report):
+    splits, options = ["demo", "demo-val"], {"sequences": "plain"}
+    together = evaltrack.run("static", splits, results=tmp_path, **options).table
+    for split, auc in zip(splits, together["auc"], strict=True):
+        assert evaltrack.score(tmp_path / split / "static", split, **options).table["auc"].tolist() == [auc]
+        assert evaltrack.score(tmp_path, split, **options).table["auc"].tolist() == [auc]
+    with pytest.raises(evaltrack.InputError, match="no results"):
+        evaltrack.score(tmp_path / "demo-val", "demo", **options)
+
+    unlabelled = (tmp_path / "demo" / "static").rename(tmp_path / "static")
+    (unlabelled / "run.json").unlink()
+    with pytest.raises(evaltrack.InputError, match="could be for demo or demo-val"):
+        evaltrack.score(unlabelled, splits, **options)
