@@ -32,6 +32,7 @@ class Task:
     parameters: dict[str, nn.Parameter]  # by the names that the rates refer to
     batches: Callable[[int], Iterator[list[Any]]]  # from a step onwards, each in parts that fit in memory
     validate: Callable[[], dict[str, float]]
+    export: Callable[[Position], None]  # saves usable weights beside each checkpoint
     finish: Callable[[], None]  # after the last step, before the last validation
 
 
@@ -117,6 +118,7 @@ class Loop:
             return
         state = {"model": self.task.model.state_dict(), "optimiser": self.optimiser.state_dict()}
         self.journal.save(state | {"position": asdict(self.position)})
+        self.task.export(self.position)
         if validate:
             self.position.log[-1] |= self.task.validate()
         self.journal.write_log(self.position.log)

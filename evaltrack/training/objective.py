@@ -1,5 +1,7 @@
 """The losses of TransT and of the InT circuits."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -12,9 +14,15 @@ from evaltrack.training.samples import Sample
 BACKGROUND_WEIGHT = 1 / 16
 
 
-def transt_loss(logits: Tensor, boxes: Tensor, targets: Tensor) -> dict[str, Tensor]:
-    """Every token inside the target's box is a positive, and must predict that box."""
-    positive = tokens_inside(targets, round(logits.shape[1] ** 0.5))
+def transt_loss(logits: Tensor, boxes: Tensor, targets: Tensor, core: float = 0) -> dict[str, Tensor]:
+    """Positive tokens must predict the target's box. They are those inside it, or the `core`×`core` at its centre.
+
+    A large box holds more tokens than a small one, so the first rule teaches an unsure network to guess large, and
+    tracking feeds that guess back until the box has swollen.
+    """
+    grid = math.isqrt(logits.shape[1])
+    region = torch.cat([targets[:, :2], torch.full_like(targets[:, 2:], core / grid)], dim=1) if core else targets
+    positive = tokens_inside(region, grid)
     share = positive / positive.sum().clamp(min=1)
     iou, giou = overlaps(boxes, targets[:, None])
     terms = {
@@ -48,16 +56,16 @@ class DenseReadout(nn.Module):
 
     prior: Tensor
 
-    def __init__(self, channels: int, box_prior: Tensor) -> None:
+    def __init__(self, channels: int, box_prior: Tensor, core: float) -> None:
         super().__init__()
-        self.read = nn.Linear(channels, 6)
+        self.read, self.core = nn.Linear(channels, 6), core
         nn.init.zeros_(self.read.weight)
         self.register_buffer("prior", box_prior, persistent=False)
 
     def forward(self, outputs: list[Output], targets: Tensor) -> Tensor:
         states = torch.cat([output.expectation for output in outputs if output.expectation is not None])
         logits, boxes = self.read(as_tokens(states)).float().split([2, 4], dim=-1)
-        return transt_loss(logits, (0.25 * boxes + self.prior).sigmoid(), targets)["loss"]
+        return transt_loss(logits, (0.25 * boxes + self.prior).sigmoid(), targets, self.core)["loss"]
 
 
 def encode(backbone: nn.Module, batch: Sample) -> Sample:
@@ -82,7 +90,7 @@ class Objective(nn.Module):
         self.readout: nn.Module | None = None
         if circuits := network.architecture.circuits:
             if recipe.dense_auxiliary:
-                self.readout = DenseReadout(circuits.channels, network.box_prior)
+                self.readout = DenseReadout(circuits.channels, network.box_prior, recipe.positive_core)
             else:
                 self.readout = BoxReadout(circuits.channels, network.architecture.grid)
 
@@ -100,7 +108,7 @@ class Objective(nn.Module):
         first = 0 if self.recipe.every_frame else -1
         targets = batch.boxes.transpose(0, 1)
         logits, boxes, *_ = zip(*outputs[first:], strict=True)
-        terms = transt_loss(torch.cat(logits), torch.cat(boxes), targets[first:].flatten(0, 1))
+        terms = transt_loss(torch.cat(logits), torch.cat(boxes), targets[first:].flatten(0, 1), self.recipe.positive_core)
         if self.readout is not None:
             terms["auxiliary"] = self.readout(outputs, targets.flatten(0, 1))
             terms["loss"] = terms["loss"] + self.recipe.auxiliary_weight * terms["auxiliary"]

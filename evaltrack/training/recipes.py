@@ -50,6 +50,7 @@ class Recipe:
     correlation_start: bool = False  # attention begins as feature correlation, not at random
     open_gates: bool = False  # the circuits begin with their recurrent paths strong, not nearly shut
     replay: int = 0  # batches of frozen-backbone features to keep, up to 2 GB; every other step then reuses some
+    positive_core: float = 0.0  # above 0, only this many tokens across the target's centre are positives
     every_frame: bool = False  # supervise all search frames, not only the last
     auxiliary_weight: float = 0.5
     dense_auxiliary: bool = False  # the circuits' own loss is TransT's, at each position, not one box
@@ -102,7 +103,7 @@ _COMPACT = replace(
     fusion_layers=2,
     feed_forward=256,
 )
-_STAGED_PAIRS = Sampling(gap=60, shift=2.4, staged=True)
+_STAGED_PAIRS = Sampling(gap=60, shift=2.4, scale_jitter=0.3, staged=True)
 _STAGED_SEQUENCES = replace(
     _STAGED_PAIRS, frames=8, shift=1.0, scale_jitter=0.15, follow=True, window_noise=0.03, still_share=0.65, twin_share=0.5
 )
@@ -120,6 +121,7 @@ def _staged_circuits(optimisation: Optimisation, replay: int) -> Recipe:
         _STAGED_SEQUENCES,
         circuits=Circuits(),
         replay=replay,
+        positive_core=2.5,
         every_frame=True,
         dense_auxiliary=True,
         open_gates=True,
@@ -142,6 +144,7 @@ PRESETS = {
             _STAGED_PAIRS,
             _COMPACT,
             correlation_start=True,
+            positive_core=2.5,
             half_precision=True,
             replay=200,
         ),
@@ -153,6 +156,7 @@ PRESETS = {
             _STAGED_PAIRS,
             _FAST_LEARNING,
             correlation_start=True,
+            positive_core=2.5,
             half_precision=True,
         ),
         _staged_circuits(_muon(0, 12, {"backbone": 0, "circuits": 2e-3, "": 1e-4}, minutes=10.0), replay=0),

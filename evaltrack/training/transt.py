@@ -62,14 +62,18 @@ def train_network(plan: Plan, sources: Sources, machine: Machine, out: Path, fol
         if recipe.half_precision:
             round_to_half(network)
 
-    setup = _setup(plan, sources, network)
+    def export(position: Position) -> None:
+        save_network(network, latest, setup | _outcome(position, machine) | {"unfinished": True})
+
+    setup, latest = _setup(plan, sources, network), folder / "latest.safetensors"
     score = partial(validate, network, sources.validation, recipe.validation_frames, machine)
-    task = Task(objective, parameters, stream, score, finish)
+    task = Task(objective, parameters, stream, score, export, finish)
     journal = Journal(folder, setup)
     position = Loop(task, recipe.optimisation, machine, journal, plan.seed).run()
     if machine.leads:
         save_network(network, out, setup | _outcome(position, machine))
         journal.checkpoint.unlink()
+        latest.unlink(missing_ok=True)
     machine.wait_for_all()
     return position
 
