@@ -108,7 +108,9 @@ class Objective(nn.Module):
         first = 0 if self.recipe.every_frame else -1
         targets = batch.boxes.transpose(0, 1)
         logits, boxes, *_ = zip(*outputs[first:], strict=True)
-        terms = transt_loss(torch.cat(logits), torch.cat(boxes), targets[first:].flatten(0, 1), self.recipe.positive_core)
+        terms = transt_loss(
+            torch.cat(logits), torch.cat(boxes), targets[first:].flatten(0, 1), self.recipe.positive_core
+        )
         if self.readout is not None:
             terms["auxiliary"] = self.readout(outputs, targets.flatten(0, 1))
             terms["loss"] = terms["loss"] + self.recipe.auxiliary_weight * terms["auxiliary"]

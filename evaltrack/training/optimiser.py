@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from evaltrack.core.errors import InputError
 from evaltrack.training.recipes import Optimisation
 
 SMALLEST_HIDDEN = 32  # a thinner matrix is an input or output layer, which Muon does not suit
@@ -17,6 +18,9 @@ class Optimiser:
         self.matrices: list[tuple[Tensor, Tensor]] = []  # Muon takes only matrices, so kernels go as flat views
         plain: dict[float, list[Tensor]] = {}
         hidden: dict[float, list[Tensor]] = {}
+        for start in settings.rates:
+            if not any(name.startswith(start) for name in parameters) and start != "circuits":  # the control has none
+                raise InputError(f"There is a rate for {start!r}, but no parameter's name starts so.")
         for name, parameter in parameters.items():
             rate = settings.rate(name)
             if not parameter.requires_grad_(rate > 0).requires_grad:

@@ -105,7 +105,14 @@ _COMPACT = replace(
 )
 _STAGED_PAIRS = Sampling(gap=60, shift=2.4, scale_jitter=0.3, staged=True)
 _STAGED_SEQUENCES = replace(
-    _STAGED_PAIRS, frames=8, shift=1.0, scale_jitter=0.15, follow=True, window_noise=0.03, still_share=0.65, twin_share=0.5
+    _STAGED_PAIRS,
+    frames=8,
+    shift=1.0,
+    scale_jitter=0.22,
+    follow=True,
+    window_noise=0.03,
+    still_share=0.35,
+    twin_share=0.1,
 )
 
 
@@ -148,7 +155,7 @@ PRESETS = {
             half_precision=True,
             replay=200,
         ),
-        _staged_circuits(_muon(3_000, 4, {"backbone": 0, "circuits": 3e-3, "": 3e-4}), replay=80),
+        _staged_circuits(_muon(1_400, 4, {"backbone": 0, "circuits": 3e-3, "": 4e-4}), replay=80),
     ),
     "quick": Preset(
         Recipe(

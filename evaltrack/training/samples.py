@@ -18,6 +18,8 @@ from evaltrack.training.shots import Footage, Shot, pick, video_frames
 from evaltrack.training.sources import Sources
 from evaltrack.training.staging import Stage
 
+UNSTEADY_SHARE = 0.25
+
 
 class Sample(NamedTuple):
     """Boxes are crop boxes. In a batch, every field has one more dimension in front."""
@@ -75,15 +77,20 @@ class Samples(Dataset[Sample]):
         return stage.from_video(*video_frames(random, pick(random, self.sources.videos), self.sampling))
 
     def _search_windows(self, random: Generator, boxes: Boxes) -> list[Window]:
-        """Around each true box, with a jitter that passes evenly from one random draw to another."""
+        """Around each true box, with a jitter that passes evenly from one random draw to another.
+
+        Windows that follow keep one jitter and lag a frame behind, so a steady target holds still in its crop.
+        """
         sampling, count = self.sampling, len(boxes)
         blend = np.linspace([1, 0], [0, 1], count)
+        growth, shift = random.normal(0, sampling.scale_jitter, (2, 2)), random.uniform(-0.5, 0.5, (2, 2))
+        noise = random.normal(0, sampling.window_noise, (count, 2))
         if sampling.follow:
             blend = blend[[0] * count]
             boxes = np.vstack([[*(2 * boxes[0, :2] - boxes[min(1, count - 1), :2]), *boxes[0, 2:]], boxes[:-1]])
-        growth = blend @ random.normal(0, sampling.scale_jitter, (2, 2))
-        shift = blend @ random.uniform(-0.5, 0.5, (2, 2)) * sampling.shift
-        shift += random.normal(0, sampling.window_noise, (count, 2))
+            if random.random() < UNSTEADY_SHARE:  # memory must not be trusted blindly
+                noise *= random.uniform(3, 15)
+        growth, shift = blend @ growth, blend @ shift * sampling.shift + noise
         if sampling.window_noise:
             growth += random.normal(0, 2 * sampling.window_noise, (count, 1))
         sizes = boxes[:, 2:] * np.exp(growth)
