@@ -24,7 +24,7 @@ def create(factory: Callable[..., Any], arguments: dict[str, Any]) -> Tracker:
     made = factory(**arguments)
     if isinstance(made, Tracker):
         return made
-    if any(base.__module__.startswith("got10k.") for base in type(made).__mro__):
+    if _is_got10k(made):
         return Got10kTracker(made)
     if _has(made, "initialize", "track"):
         return PytrackingTracker(made, lambda: factory(**arguments))
@@ -34,6 +34,12 @@ def create(factory: Callable[..., Any], arguments: dict[str, Any]) -> Tracker:
         f"{type(made).__name__} is not a tracker. Give it the methods init(frame, box) and update(frame), "
         "or pytracking's initialize(image, info) and track(image)."
     )
+
+
+def _is_got10k(made: object) -> bool:
+    """Projects often copy that toolkit or do without its base class, but its experiments read `is_deterministic`."""
+    subclass = any(base.__module__.startswith("got10k.") for base in type(made).__mro__)
+    return subclass or (hasattr(made, "is_deterministic") and _has(made, "init", "update"))
 
 
 class Got10kTracker(Tracker):

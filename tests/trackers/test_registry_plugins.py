@@ -160,3 +160,13 @@ def test_live_objects_never_pass_for_each_other():
     assert resolve(tracker).code != resolve(tracker).code
     assert resolve(type(tracker)).code == resolve(type(tracker)).code
     np.testing.assert_array_equal(last_answer(resolve(lambda: tracker).build())[0], CLIP.boxes[0])
+
+
+def test_a_got10k_tracker_needs_no_base_class_and_can_ask_for_arrays(tmp_path):
+    body = GOT10K.partition("(Tracker):")[2].replace('super().__init__(name="mine", is_deterministic=True)', "pass")
+    write(tmp_path / "mine.py", f"class Mine:\n    is_deterministic = False{body}")
+    assert last_answer(resolve("mine.py:Mine").build())[0] == [96, 48, 40, 8]
+
+    arrays = "class Theirs(Tracker):\n    def init(self, i, box): ...\n    def update(self, i): return [*i.shape, 1]\n"
+    write(tmp_path / "mine.py", f"import evaltrack{GOT10K}{arrays}class Arrays(Theirs, evaltrack.Tracker): ...")
+    assert last_answer(select(["mine.py:Arrays"], None, [], {"Arrays.name": "x"})[0].build())[0] == [48, 96, 3, 1]
