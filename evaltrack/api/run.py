@@ -38,6 +38,10 @@ class Run:
     failures: list[Failure]
     submission: Path | None = None
 
+    @property
+    def succeeded(self) -> bool:
+        return not self.failures and (self.submission is not None or not self.dataset.labels_hidden)
+
 
 @dataclass(repr=False)
 class RunOutcome(Outcome):
@@ -159,10 +163,20 @@ def _track(
                 f"Details are in {folder.failures}. The same command retries only those."
             )
         elif each.dataset.labels_hidden:
-            each.submission = pack(folder.path, each.dataset, folder.submission(each.dataset.is_subset))
-            server = server_for(each.dataset).address
-            log.info(f"The labels of {each.dataset.key} are hidden. For scores, upload {each.submission} to {server}")
+            each.submission = _pack(each, folder.submission(each.dataset.is_subset))
     return [each for each, _ in done]
+
+
+def _pack(run: Run, out: Path) -> Path | None:
+    """A refusal must not cost the other runs their zips and scores."""
+    try:
+        pack(run.folder, run.dataset, out)
+    except InputError as error:
+        log.error(f"{run.name} on {run.dataset.key} has no submission. {error}")
+        return None
+    server = server_for(run.dataset).address
+    log.info(f"The labels of {run.dataset.key} are hidden. For scores, upload {out} to {server}")
+    return out
 
 
 def _can_be_scored(run: Run, partial: bool) -> bool:

@@ -71,5 +71,5 @@ def _run_and_show(*, parameters: list[str] | None, as_json: bool, **arguments: A
     for each in outcome.runs:
         if each.submission and not as_json:
             print(f"Submission for {each.name} on {each.dataset.key}: {each.submission}")
-    if outcome.failures:
+    if not all(each.succeeded for each in outcome.runs):
         raise Exit(SOME_FAILED)

@@ -86,3 +86,13 @@ def test_faulty_results_are_refused_and_an_earlier_zip_is_kept(pytracking_result
     refused = cli("pack", pytracking_results, "--dataset", "got10k", "--out", earlier)
     assert (refused.status, earlier.read_text()) == (2, "earlier")
     assert message in refused.err and NAMES[1] in refused.err
+
+
+def test_results_that_no_server_takes_cost_the_other_trackers_and_datasets_nothing(tmp_path, cli, no_report):
+    layouts.got10k(tmp_path / "data" / "got10k", CLIPS, "test")
+    layouts.folder(tmp_path / "data" / "folder", {"clip": CLIPS[0]})
+    write(tmp_path / "lost.py", "class Lost:\n    def init(self, *given): return [float('nan')] * 4\n    update = init")
+    done = cli("run", "--tracker=lost.py:Lost", "--tracker=static", "--dataset=got10k", "--dataset=folder", "--json")
+    hidden, scored = json.loads(done.out)
+    assert (done.status, len(scored["trackers"])) == (1, 2) and "not finite in row 2" in done.err
+    assert [bool(run["submission"]) for run in hidden["runs"]] == [False, True]
