@@ -9,10 +9,18 @@ import numpy as np
 
 from evaltrack.core.errors import InputError
 from evaltrack.core.files import natural_key
-from evaltrack.core.textfiles import read_boxes
+from evaltrack.core.textfiles import read_boxes, read_names
 from evaltrack.core.wording import some_of
 from evaltrack.dataset_adapters.frames import FolderFrames, is_image
-from evaltrack.dataset_adapters.layout import Request, find_folders, subfolders, wrong_layout
+from evaltrack.dataset_adapters.layout import (
+    Request,
+    by_name,
+    find_folders,
+    find_list,
+    require_listed,
+    subfolders,
+    wrong_layout,
+)
 from evaltrack.dataset_adapters.sequence import Dataset, Frames, Labels, Sequence
 from evaltrack.dataset_adapters.video import VideoFrames, is_video
 
@@ -27,11 +35,18 @@ def load(request: Request) -> Dataset:
     folders = find_folders(request.root, lambda folder: any(map(_BOX_FILE.fullmatch, _files(folder))), depth=2)
     if not folders:
         raise wrong_layout(request.root, "sequences", LAYOUT)
-    if folders != [request.root]:
+    missing: list[str] = []
+    if listing := find_list("list.txt", folders, request.root):
+        present, listed = by_name(folders), read_names(listing)
+        if not request.patterns:
+            require_listed(listed, present, listing)
+        folders = [present[name] for name in listed if name in present]
+        missing = [name for name in listed if name not in present]
+    elif folders != [request.root]:
         _check_siblings(folders)
     found = [sequence for folder in folders for sequence in _sequences(folder)]
     chosen = set(request.choose([sequence.name for sequence in found]))
-    return Dataset("folder", request.split, [each for each in found if each.name in chosen], full_size=len(found))
+    return Dataset("folder", request.split, [each for each in found if each.name in chosen], len(found) + len(missing))
 
 
 def _check_siblings(folders: list[Path]) -> None:

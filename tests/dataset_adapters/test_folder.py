@@ -106,3 +106,13 @@ def test_a_wrong_root_shows_what_was_expected_and_what_was_found(tmp_path, datas
 def test_wrong_requests_are_explained(spec, options, message):
     with pytest.raises(InputError, match=message):
         open_dataset(spec, **options)
+
+
+def test_a_list_decides_which_videos_there_are(root):
+    write_frames(root / "not annotated yet", CLIP.frames)
+    write(root / "list.txt", "猫\nclip2\n")
+    assert names(open_dataset("folder", root=root)) == ["猫", "clip2"]
+    write(root / "list.txt", "clip2\nclip3\n")
+    with pytest.raises(InputError, match=r"list\.txt names 1 sequence.*clip3"):
+        open_dataset("folder", root=root)
+    assert open_dataset("folder", root=root, sequences="clip2").is_subset
