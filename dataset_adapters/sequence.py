@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evaltrack.core.boxes import Boxes, Flags, Image, has_area
+from evaltrack.core.errors import InputError
 
 
 class Frames(ABC):
@@ -37,6 +38,12 @@ class Frames(ABC):
 
     def _sample(self) -> tuple[int, int, int]:
         return 0, len(self) // 2, len(self) - 1
+
+
+def count_mismatch(frames: Frames, found: int, expected: int) -> InputError:
+    return InputError(
+        f"{frames} has {found} frames, but its ground truth has {expected} rows. Restore whichever is incomplete."
+    )
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 from evaltrack.analysis.evaluation import Evaluation
 from evaltrack.analysis.failures import EVENTS, LOOK_BACK, Loss
 from evaltrack.core.boxes import Boxes, Image, enclosing_box, has_area
+from evaltrack.dataset_adapters.sequence import count_mismatch
 from evaltrack.scoring.engine import Oddities, read_runs
 
 FRAMES = 5
@@ -64,10 +65,14 @@ def filmstrip(evaluation: Evaluation, index: int, trackers: list[int]) -> Filmst
     if len(frames) < FRAMES:  # at either end of the sequence
         start = max(min(moment - FRAMES, length - 1 - 2 * (FRAMES - 1)), 0)
         frames = [min(start + (moment - start) % 2 + 2 * step, length - 1) for step in range(FRAMES)]
+    try:
+        images = [sequence.frames[int(frame)] for frame in frames]
+    except IndexError:  # scoring reads no frames, so nothing has counted them yet
+        raise count_mismatch(sequence.frames, len(sequence.frames), len(sequence.labels.boxes)) from None
     return Filmstrip(
         f"{sequence.name}: {story}",
         frames,
-        [sequence.frames[int(frame)] for frame in frames],
+        images,
         np.where(sequence.labels.visible[frames, None], sequence.labels.boxes[frames], np.nan),
         {row: boxes[frames] for row, (_, boxes) in runs.items()},
     )

@@ -6,7 +6,8 @@ from queue import Empty, Queue
 from threading import Event, Thread
 
 from evaltrack.core.boxes import Image
-from evaltrack.running.jobs import Job, count_mismatch
+from evaltrack.dataset_adapters.sequence import count_mismatch
+from evaltrack.running.jobs import Job
 
 FRAMES_AHEAD = 4
 

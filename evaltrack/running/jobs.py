@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from evaltrack.core.boxes import Boxes, has_area
 from evaltrack.core.errors import InputError
-from evaltrack.dataset_adapters.sequence import Dataset, Frames, Sequence
+from evaltrack.dataset_adapters.sequence import Dataset, Frames, Sequence, count_mismatch
 from evaltrack.running.progress import progress_bar
 
 
@@ -80,9 +80,3 @@ def _job(sequence: Sequence, labels_hidden: bool) -> Job:
     start = int(usable[0])
     inputs = f"{frames.fingerprint()} {length} {start} {boxes[start].round(4).tolist()}"
     return Job(sequence.name, frames, length, start, boxes[start], hashlib.sha256(inputs.encode()).hexdigest())
-
-
-def count_mismatch(frames: Frames, found: int, expected: int) -> InputError:
-    return InputError(
-        f"{frames} has {found} frames, but its ground truth has {expected} rows. Restore whichever is incomplete."
-    )

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+from layouts import moving_square, rows, write, write_frames, write_video
 from scoring_cases import dataset_of, got10k_cases, lasot_edge, save_results, toolkit_results
 
 import evaltrack
 from evaltrack.analysis.failures import PARTS
+from evaltrack.analysis.filmstrips import filmstrip
 from evaltrack.dataset_adapters.sequence import Labels
 
 BOX = [100.0, 100, 40, 40]
@@ -66,3 +68,13 @@ def test_a_loss_begins_when_the_target_is_back(tmp_path, flags, attributes, even
 @pytest.mark.parametrize(("later", "event"), [(FAR, "fast_motion"), ([115, 115, 10, 10], "size_change")])
 def test_what_the_target_did_just_before(tmp_path, later, event):
     assert losses(analyse(tmp_path, [BOX] * 20 + [later] * 10, [BOX] * 30)) == [[21, 10, "jump", event, -1]]
+
+
+@pytest.mark.parametrize("video", [False, True])
+def test_footage_that_ends_early_has_no_filmstrip(tmp_path, video):
+    home, frames = tmp_path / "data" / "clip", moving_square(3).frames
+    write_video(home / "clip.mp4", frames) if video else write_frames(home, frames)
+    write(home / "groundtruth.txt", rows([BOX] * 40))
+    outcome = evaltrack.score(save_results(tmp_path / "a", {"clip": [BOX] * 20 + [FAR] * 20}), f"folder={home}")
+    with pytest.raises(evaltrack.InputError, match="3 frames"):
+        filmstrip(outcome.evaluations[0], 0, [0])
