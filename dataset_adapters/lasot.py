@@ -1,6 +1,7 @@
 """LaSOT: the dataset, nested by category or flat, or a copy of its toolkit, which has annotations and no frames."""
 
 import json
+import logging
 from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
@@ -21,6 +22,8 @@ from evaltrack.dataset_adapters.layout import (
     wrong_layout,
 )
 from evaltrack.dataset_adapters.sequence import Dataset, Labels, Sequence
+
+log = logging.getLogger("evaltrack")
 
 LAYOUT = """\
   [<category>/]<sequence>/img/00000001.jpg ...
@@ -91,6 +94,8 @@ def _attributes(request: Request, toolkits: list[Path], names: list[str]) -> las
     if toolkits and (toolkits[0] / "att").is_dir():
         return lasot_attributes.from_toolkit(toolkits[0], names)
     official = lasot_attributes.from_cache_or_download(official_names("test"))
+    if official and (others := [name for name in names if name not in official]):
+        log.warning(f"LaSOT has no attribute flags for {some_of(others)}. Give them with --annotations DIR.")
     return {name: official[name] for name in names if name in official}
 
 

@@ -11,6 +11,7 @@ from evaltrack.analysis.failures import Failures, LossSummary, analyse_failures
 from evaltrack.analysis.gaps import Gap
 from evaltrack.analysis.groups import Group, categories
 from evaltrack.analysis.published import QuotedRow
+from evaltrack.core.wording import count_of
 from evaltrack.dataset_adapters.sequence import Dataset
 from evaltrack.scoring.engine import Scores
 from evaltrack.scoring.measures import Floats
@@ -67,7 +68,7 @@ class Evaluation:
         count, whole = len(self.dataset.sequences), self.dataset.full_size
         if self.missing:
             return f"partial: {count} of {whole} sequences"
-        return f"subset: {count} of {whole} sequences" if count < whole else f"{count} sequence{'s' * (count != 1)}"
+        return f"subset: {count} of {whole} sequences" if count < whole else count_of(count, "sequence")
 
     @property
     def title(self) -> str:
@@ -123,6 +124,8 @@ class Evaluation:
             return []
         flags = np.column_stack([group.members for group in self.attribute_groups])
         values, weights = self.by_sequence
+        if labelled := self.dataset.attributes:  # a sequence with no flags is not known to lack an attribute
+            weights = weights * [sequence.name in labelled for sequence in self.dataset.sequences]
         return [attribute_effects(flags, *own, self.seed) for own in zip(values[:, 0], weights[:, 0], strict=True)]
 
     @cached_property

@@ -130,3 +130,11 @@ def test_faulty_added_rows(tmp_path, row):
     (tmp_path / "rows.csv").write_text(f"tracker,dataset,metric,value,unit\n{row}\n")
     with pytest.raises(InputError, match=r"rows\.csv, line 2"):
         read_quoted_rows(tmp_path / "rows.csv")
+
+
+def test_a_sequence_without_flags_is_on_neither_side_of_an_effect(tmp_path):
+    results = save_results(tmp_path, noisy(TRUTHS, np.random.default_rng(1), 5))
+    flags = {f"clip-{number}": frozenset({"FM"} if number < 3 else ()) for number in range(1, 5)}
+    outcome = evaltrack.score(results, dataset_of(TRUTHS, "lasot", attributes=flags))
+    effect, scores = outcome.effects.set_index("attribute").raw["FM"], outcome.sequences.auc
+    assert effect == pytest.approx(scores[:2].mean() - scores[2:4].mean())

@@ -94,3 +94,10 @@ def test_the_pinned_hash_is_that_of_the_real_toolkit(root, server, test_data, tm
     server.body = write_zip(tmp_path / "real.zip", members).read_bytes()
     flags = lasot_attributes.from_cache_or_download(official_names("test")).values()
     assert [sum(name in each for each in flags) for name in ("IV", "BC", "FM", "ARC")] == [47, 100, 53, 249]
+
+
+def test_sequences_that_the_toolkit_does_not_know_are_named(root, server, archive, caplog):
+    server.body = archive(FLAGS)
+    write(layouts.lasot(root, {"mine-1": moving_square(2)}) / "testing_set.txt", "airplane-1\nmine-1")
+    assert open_dataset("lasot", root=root).attributes == NAMED
+    assert "no attribute flags for mine-1" in caplog.text
