@@ -37,13 +37,15 @@ class RunRecord:
     @classmethod
     def load(cls, folder: Path) -> "RunRecord | None":
         path = folder / FILE_NAME
-        if not path.is_file():
-            return None
+        return cls.parse(path.read_bytes(), str(path)) if path.is_file() else None
+
+    @classmethod
+    def parse(cls, data: bytes, source: str) -> "RunRecord":
         try:
-            fields = json.loads(path.read_bytes())
+            fields = json.loads(data)
             if fields.pop("format") > FORMAT_VERSION:
-                raise InputError(f"{path} was written by a newer evaltrack. Upgrade evaltrack to read it.")
+                raise InputError(f"{source} was written by a newer evaltrack. Upgrade evaltrack to read it.")
             weights = fields.pop("weights")
             return cls(weights=weights and WeightsInfo(**weights), **fields)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"{path} is not a run record ({error!r}). Restore it or remove it.") from error
+            raise InputError(f"{source} is not a run record ({error!r}). Restore it or remove it.") from error

@@ -1,5 +1,6 @@
 """Find trackers' result files in folders and zips, whichever toolkit wrote them."""
 
+import logging
 import os
 import re
 import zipfile
@@ -16,9 +17,11 @@ from numpy.typing import NDArray
 from evaltrack.core.boxes import Boxes
 from evaltrack.core.errors import InputError
 from evaltrack.core.files import natural_key
-from evaltrack.core.run_record import RunRecord
+from evaltrack.core.run_record import FILE_NAME, RunRecord
 from evaltrack.core.textfiles import parse_boxes, parse_numbers, read_bytes, read_limited
 from evaltrack.dataset_adapters.sequence import Dataset
+
+log = logging.getLogger(__name__)
 
 MAX_DEPTH = 4  # folders searched below the one given: <toolkit>/<dataset>/<tracker>/<parameters>
 MAX_FOLDERS = 20_000
@@ -41,6 +44,9 @@ class ResultFile:
     def read_numbers(self) -> NDArray[np.float64]:
         return parse_numbers(self._read(), str(self))
 
+    def read_record(self) -> RunRecord:
+        return RunRecord.parse(self._read(), str(self))
+
     def _read(self) -> bytes:
         if self.archive is None:
             return read_bytes(Path(self.path))
@@ -58,10 +64,11 @@ class ResultFolder:
     path: Path
     runs: dict[int, dict[str, ResultFile]] = field(default_factory=dict)  # repetition -> sequence -> boxes
     times: dict[str, ResultFile] = field(default_factory=dict)
+    record_file: ResultFile | None = None
 
     @cached_property
     def record(self) -> RunRecord | None:
-        return RunRecord.load(self.path)
+        return self.record_file.read_record() if self.record_file else None
 
     @property
     def sequences(self) -> set[str]:
@@ -117,6 +124,8 @@ class _SequenceIndex:
         return name == "times" or self.sequence(name) is not None
 
     def add(self, folder: ResultFolder, file_name: str, file: ResultFile) -> None:
+        if file_name == FILE_NAME:
+            folder.record_file = file
         stem, extension = file_name[:-4], file_name[-4:]
         if extension.lower() not in (".txt", ".csv"):
             return
@@ -156,6 +165,8 @@ def _search_disk(root: Path, index: _SequenceIndex) -> Iterator[ResultFolder]:
                         index.add(folder, entry.name, ResultFile(entry.path))
         if folder.runs:
             yield folder
+        elif folder.record_file and any(index.sequence(failure.stem) for failure in path.glob("failures/*.log")):
+            log.warning(f"{path} is left out: its sequences failed, so it has no results.")
         elif depth < MAX_DEPTH:
             waiting += [(inner, depth + 1) for inner in reversed(subfolders)]
 
@@ -177,7 +188,10 @@ def _search_zip(path: Path, index: _SequenceIndex) -> list[ResultFolder]:
         return folder
 
     folders = [folder for home in sorted(members) if (folder := collect(path / home, [home])).runs]
-    if len(folders) > 1 and all(folder.sequences == folders[0].sequences and folder.path != path for folder in folders):
+    half = len({name for folder in folders for name in folder.sequences}) / 2
+    if len(folders) > 1 and all(len(folder.sequences) > half and folder.path != path for folder in folders):
         return folders  # several trackers side by side
     # Otherwise the zip is one submission, and a server looks for each file everywhere in it.
-    return [collect(path, list(members))] if folders else []
+    whole = collect(path, list(members))
+    whole.record_file = folders[0].record_file if len(folders) == 1 else None
+    return [whole] if folders else []

@@ -72,7 +72,7 @@ def _share_out(candidates: list[list[ResultFolder]], datasets: list[Dataset]) ->
             if made_for != dataset.key and (made_for in keys or other_split):
                 log.log(logging.DEBUG if made_for in keys else logging.INFO, f"{folder.path} is for {made_for}.")
                 continue
-            for name in folder.sequences:
+            for name in () if dataset.labels_hidden else folder.sequences:  # nothing is scored there
                 if (owner := owners.setdefault((folder.path, name), dataset.key)) != dataset.key:
                     raise InputError(
                         f"{folder.path} could be for {owner} or {dataset.key}, which both have a sequence {name}. "
@@ -128,7 +128,10 @@ def _name_trackers(found: list[tuple[str | None, ResultFolder]]) -> list[Tracker
         if count > 1:
             raise InputError(f"{path} is given twice. Give each folder of results once.")
     paths = [path.parent if _DATASET_FOLDERS.fullmatch(path.name) and path.parent.name else path for path in paths]
-    unnamed = _without_run_numbers([path for (name, _), path in zip(found, paths, strict=True) if not name])
+    unnamed = {path: path for (name, _), path in zip(found, paths, strict=True) if not name}
+    # evaltrack keeps repeated runs in one folder, so a number on its own folders is a checkpoint's.
+    own = {path for (_, folder), path in zip(found, paths, strict=True) if folder.record}
+    unnamed |= _without_run_numbers([path for path in unnamed if path not in own])
     names = _shortest_distinct_names(set(unnamed.values()))
 
     groups: dict[str, list[ResultFolder]] = defaultdict(list)

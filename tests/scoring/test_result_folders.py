@@ -9,6 +9,7 @@ from scoring_cases import dataset_of, lasot_edge, noisy, save_results, toolkit_r
 
 import evaltrack
 from evaltrack.core.errors import InputError
+from evaltrack.core.run_record import RunRecord, WeightsInfo
 
 RNG = np.random.default_rng(0)
 TRUTHS = wandering(RNG)
@@ -158,3 +159,32 @@ def test_mistakes_get_a_message_and_status_2(cli, tmp_path, arguments, message):
 def test_hidden_labels_point_to_pack(tmp_path):
     with pytest.raises(InputError, match="evaltrack pack"):
         evaltrack.score(save_results(tmp_path, GOOD), dataset_of(TRUTHS, "got10k", labels_hidden=True))
+
+
+def test_our_own_numbered_folders_are_checkpoints_not_runs(tmp_path, alone):
+    for name, results in {"net-epoch_001": GOOD, "net-epoch_002": POOR}.items():
+        RunRecord("net", None, {}, "fp32", 0).save(save_results(tmp_path / name, results))
+    assert scores(tmp_path) == {"net-epoch_001": alone["good"], "net-epoch_002": alone["poor"]}
+
+
+def test_a_zip_of_several_trackers_may_lack_a_file(tmp_path):
+    save_results(tmp_path / "all/a", GOOD)
+    (save_results(tmp_path / "all/b", POOR) / "clip-3.txt").unlink()
+    archive = shutil.make_archive(tmp_path / "all", "zip", tmp_path / "all")
+    with pytest.raises(InputError, match="b lacks results for 1 of 6 sequences: clip-3"):
+        scores(archive)
+    assert scores(archive, partial=True) == scores(tmp_path / "all", partial=True)
+
+
+def test_a_zip_of_our_results_still_names_their_weights(tmp_path):
+    RunRecord("net", WeightsInfo("epoch9.pth", "0" * 64), {}, "fp32", 0).save(save_results(tmp_path / "all/a", GOOD))
+    RunRecord("other", None, {}, "fp32", 0).save(tmp_path / "all/of another dataset")
+    archive = shutil.make_archive(tmp_path / "all", "zip", tmp_path / "all")
+    assert evaltrack.score(archive, DATASET).evaluations[0].weights_label(0) == "epoch9.pth"
+
+
+def test_a_run_that_failed_throughout_is_not_left_out_in_silence(tmp_path, caplog):
+    save_results(tmp_path / "good", GOOD)
+    RunRecord("bad", None, {}, "fp32", 0).save(save_results(tmp_path / "bad", POOR, "failures/{}.log"))
+    assert list(scores(tmp_path)) == ["good"]
+    assert "bad is left out" in caplog.text
