@@ -12,6 +12,8 @@ from evaltrack.core.errors import InputError
 from evaltrack.dataset_adapters.sequence import Dataset, Frames, Sequence, count_mismatch
 from evaltrack.running.progress import progress_bar
 
+_PIL_ONLY = {"convert", "crop", "getpixel", "height", "mode", "width"}
+
 
 @dataclass(frozen=True)
 class Job:
@@ -43,6 +45,8 @@ class Failure:
     @classmethod
     def of(cls, sequence: str, frame: int | None, error: BaseException) -> "Failure":
         message = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        if isinstance(error, AttributeError) and isinstance(error.obj, np.ndarray) and error.name in _PIL_ONLY:
+            message += ". Frames are RGB arrays; for PIL images, subclass got10k.trackers.Tracker."
         return cls(sequence, frame, message, "".join(traceback.format_exception(error)))
 
     def __str__(self) -> str:

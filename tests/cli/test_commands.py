@@ -112,3 +112,9 @@ def test_datasets_with_the_same_sequence_names_keep_their_own_results(tmp_path, 
     (unlabelled / "run.json").unlink()
     with pytest.raises(evaltrack.InputError, match="could be for demo or demo-val"):
         evaltrack.score(unlabelled, splits, **options)
+
+
+def test_a_tracker_that_expects_pil_images_is_told_how_to_get_them(cli, tmp_path):
+    write(tmp_path / "pil.py", "class Pil:\n    def init(self, image, box): image.convert('L')\n    update = init")
+    failed = cli("run", "--tracker", "pil.py:Pil", "--dataset", "folder")
+    assert failed.status == 1 and "subclass got10k.trackers.Tracker" in failed.err
