@@ -33,7 +33,7 @@ PARTS = {
 EVENTS = {
     "occlusion": "occlusion",
     "out_of_view": "out of view",
-    "absence": "occlusion or out of view",
+    "absence": "absence",
     "fast_motion": "fast motion",
     "size_change": "size change",
 }

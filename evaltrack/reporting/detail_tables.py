@@ -57,7 +57,9 @@ def loss_summary_table(evaluation: Evaluation) -> Table:
         0,
         f"A loss begins with {failures.MIN_FRAMES} visible frames of overlap below {failures.LOST}, and ends with as "
         f"many at {failures.HELD} or more. A jump falls from one to the other within {failures.JUMP_FRAMES} frames; "
-        f"the rest are drifts. Preceded: within {failures.LOOK_BACK} frames. Counts are for one run.",
+        f"the rest are drifts. Preceded: within {failures.LOOK_BACK} frames. Counts are for one run."
+        + " Absence: occlusion or out of view, where the labels do not tell which."
+        * ("absence" in rates),
     )
     return table
 

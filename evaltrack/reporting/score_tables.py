@@ -7,6 +7,7 @@ import numpy as np
 
 from evaltrack.analysis.evaluation import Evaluation, dataset_title
 from evaltrack.analysis.outcome import DatasetOutcome
+from evaltrack.core.wording import some_of
 from evaltrack.reporting import cells
 from evaltrack.reporting.table import BLANK, Cell, Table, mark_best
 from evaltrack.scoring.protocols import find_protocol
@@ -91,13 +92,19 @@ def protocols_table(outcome: DatasetOutcome) -> Table:
         for row, name in enumerate(cells.tracker_names(official))
         for metric in {metric.key: metric for own in evaluations for metric in own.metrics}.values()
     ]
+    notes = [f"{name}: {reason}" for name, reason in outcome.refusals.items()]
+    if others := [own.protocol.name for own in evaluations if own.metrics[0].key != official.metrics[0].key]:
+        notes.append(
+            f"{some_of(others)} {'have' if others[1:] else 'has'} no {official.metrics[0].label}. Those scores are "
+            "other quantities, averaged over sequences rather than frames, so no rule is listed for the gap."
+        )
     return Table(
         "protocols",
         f"Percent under each toolkit's rules, on {dataset_title(official.dataset)} ({official.extent})",
         ["Tracker", "Metric", *(evaluation.protocol.name for evaluation in evaluations), *outcome.refusals],
         rows,
         text_columns=2,
-        notes=[f"{name}: {reason}" for name, reason in outcome.refusals.items()] + cells.tracker_notes([official]),
+        notes=notes + cells.tracker_notes([official]),
     )
 
 

@@ -3,8 +3,8 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 BLANK = "–"
 
@@ -39,6 +39,14 @@ class Table:
     def flat_rows(self) -> list[list[Cell]]:
         """For formats that have one header row only."""
         return [[*map(Cell, self.subheader)], *self.rows] if self.subheader else self.rows
+
+    @cached_property
+    def longest_details(self) -> list[str]:
+        """By column of numbers. A cell without a detail leaves room for one, so that the numbers line up."""
+        return [
+            max((row[index].detail for row in self.rows if index >= self.text_columns), key=len, default="")
+            for index in range(len(self.header))
+        ]
 
 
 def mark_best(cells: list[Cell]) -> None:
@@ -164,9 +172,11 @@ def as_latex(table: Table) -> str:
     def number(text: str) -> str:
         return re.sub(r"-(?=\d)", "$-$", escape_latex(text))
 
-    def cell(own: Cell, escape: Callable[[str], str]) -> str:
+    def cell(own: Cell, column: int) -> str:
+        escape, room = escape_latex if column < table.text_columns else number, table.longest_details[column]
         text = ("%s", r"\textbf{%s}", r"\underline{%s}")[own.rank] % escape(own.text)
-        return text + (rf" {{\scriptsize {escape(own.detail)}}}" if own.detail else "")
+        detail = escape(own.detail) or (rf"\hphantom{{{escape(room)}}}" if room and text else "")
+        return text + (rf" {{\scriptsize {detail}}}" if detail else "")
 
     head, start, rules = [], 1, []
     if table.spans:
@@ -176,10 +186,7 @@ def as_latex(table: Table) -> str:
             start += width
     head += [*rules, line([_LATEX_HEADINGS.get(text) or escape_latex(text) for text in table.header])]
     head += [line([*map(escape_latex, table.subheader)])] if table.subheader else []
-    body = [
-        line([cell(own, escape_latex if index < table.text_columns else number) for index, own in enumerate(row)])
-        for row in table.rows
-    ]
+    body = [line([cell(own, column) for column, own in enumerate(row)]) for row in table.rows]
     if table.first_quoted_row is not None and 0 < table.first_quoted_row < len(body):
         body.insert(table.first_quoted_row, r"\midrule")
     caption = " ".join([f"{table.caption}.", *_notes(table, "Best in bold, second underlined.")])

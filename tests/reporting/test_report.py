@@ -136,6 +136,8 @@ def test_the_page_works_alone_and_offline(report, folder, browser, tmp_path):
     scored = page.locator("#table-scores tbody:not(.quoted) td:first-child")
     first, second, third = names(report)
     assert scored.all_inner_texts() == [first, second, third]
+    scores = page.locator("#table-scores td:nth-child(2) span")  # quoted ones too, which have no interval
+    assert len(set(scores.evaluate_all("all => all.map(own => Math.round(own.getBoundingClientRect().right))"))) == 1
     heading = page.locator("#table-scores th").get_by_text("AUC", exact=True)
     heading.click()
     assert scored.all_inner_texts() == [second, first, third]

@@ -4,6 +4,8 @@ from scoring_cases import dataset_of, noisy, save_results, wandering
 
 import evaltrack
 from evaltrack.core.run_record import RunRecord, WeightsInfo
+from evaltrack.dataset_adapters.sequence import Labels
+from evaltrack.reporting.detail_tables import loss_summary_table
 from evaltrack.reporting.score_tables import datasets_table, scores_table
 from evaltrack.reporting.style import assign_looks
 from evaltrack.reporting.table import Cell, as_latex, mark_best
@@ -65,3 +67,22 @@ def test_thirty_trackers_have_thirty_colours_and_a_short_verdict(results):
     outcome = evaltrack.score([f"t{number}={results[number % 2]}" for number in range(30)], dataset_of(TRUTHS))
     assert len({look.colour for look in assign_looks(outcome.evaluations).values()}) == 30
     assert "Cannot be told from t0: " in outcome_text(outcome)
+
+
+def test_quoted_scores_stand_under_the_scores_not_under_their_intervals(results):
+    table = scores_table(evaltrack.score(results, dataset_of(TRUTHS, "lasot"), published=True).evaluations[0])
+    assert r"\textbf{65.0} {\scriptsize \hphantom{" in as_latex(table)
+
+
+def test_protocols_with_other_metrics_say_why_they_have_no_gap(results):
+    def text(name):
+        return outcome_text(evaltrack.score(results, dataset_of(TRUTHS, name, "val"), protocol="all"))
+
+    assert "pytracking, ostrack and pysot have no AO" in text("got10k")
+    assert "have no" not in text("folder")
+
+
+def test_absence_of_unknown_cause_does_not_read_as_the_sum_of_the_known_causes(results):
+    labels = {name: Labels(boxes, absent=np.arange(40) == 9) for name, boxes in TRUTHS.items()}
+    table = loss_summary_table(evaltrack.score(results, dataset_of(labels)).evaluations[0])
+    assert "absence" in table.header and "do not tell which" in table.notes[0]
