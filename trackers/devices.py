@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 import torch
+from torch import Tensor, nn
 
 from evaltrack.core.errors import InputError
 
@@ -37,3 +38,15 @@ def autocast(device: torch.device, precision: str) -> Callable[[], AbstractConte
             torch.backends.cudnn.allow_tf32 = allowed
 
     return context
+
+
+class _OneDnnLinear(nn.Linear):
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(inputs, self.weight, self.bias, "none", [], "")
+
+
+def speed_up_linear_layers(network: nn.Module) -> None:
+    """For float32 inference on a CPU. PyTorch's default, MKL, leaves half of an AMD processor's vector width unused."""
+    for module in network.modules():
+        if type(module) is nn.Linear and torch.backends.mkldnn.is_available():
+            module.__class__ = _OneDnnLinear

@@ -16,7 +16,7 @@ from evaltrack.core.errors import InputError, unknown
 from evaltrack.core.wording import some_of
 from evaltrack.dataset_adapters.registry import open_datasets
 from evaltrack.dataset_adapters.sequence import Dataset
-from evaltrack.running.folder import ResultFolder
+from evaltrack.running.folder import RunFolder
 from evaltrack.running.jobs import Failure, prepare
 from evaltrack.running.record import Settings
 from evaltrack.running.runner import Runner
@@ -148,7 +148,7 @@ def _track(
     for dataset in datasets:
         jobs, faulty = prepare(dataset)
         for spec in specs:
-            folder = ResultFolder(results / dataset.key / spec.name, nested=dataset.name == "got10k")
+            folder = RunFolder(results / dataset.key / spec.name, nested=dataset.name == "got10k")
             folder.check_names([sequence.name for sequence in dataset.sequences])
             locks.enter_context(folder.locked())
             planned.append((spec.name, dataset, folder, Runner(spec, folder, jobs, faulty, settings)))

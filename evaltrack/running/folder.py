@@ -16,7 +16,7 @@ from evaltrack.running.jobs import Failure, Job, Track
 _SUFFIX = re.compile(r"_(time|confidence|\d{3})$")
 
 
-class ResultFolder:
+class RunFolder:
     def __init__(self, path: Path, nested: bool) -> None:
         """`nested` is GOT-10k's layout: a subfolder for each sequence, and a number on the first repetition too."""
         self.path = path

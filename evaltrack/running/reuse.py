@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from evaltrack.core.errors import InputError
 from evaltrack.core.run_record import RunRecord, WeightsInfo
 from evaltrack.core.wording import some_of
-from evaltrack.running.folder import ResultFolder
+from evaltrack.running.folder import RunFolder
 from evaltrack.running.jobs import Job
 from evaltrack.trackers.registry import TRACKERS
 from evaltrack.trackers.spec import UNKNOWN_CODE
@@ -22,7 +22,7 @@ class Reuse:
     earlier: RunRecord | None  # the record of the results that stay, if any do
 
 
-def decide(folder: ResultFolder, record: RunRecord, jobs: list[Job], overwrite: bool) -> Reuse:
+def decide(folder: RunFolder, record: RunRecord, jobs: list[Job], overwrite: bool) -> Reuse:
     """Raises if there are results that may be neither reused nor replaced."""
     earlier = RunRecord.load(folder.path)
     chosen = {job.sequence for job in jobs}
@@ -49,7 +49,7 @@ def decide(folder: ResultFolder, record: RunRecord, jobs: list[Job], overwrite: 
     return Reuse(chosen - kept, earlier if kept else None)
 
 
-def _refusal(folder: ResultFolder, changes: list[str]) -> InputError:
+def _refusal(folder: RunFolder, changes: list[str]) -> InputError:
     return InputError(
         f"{folder.path} holds results of a different set-up:\n"
         + "".join(f"  {change}\n" for change in changes)

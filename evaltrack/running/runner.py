@@ -9,7 +9,7 @@ import numpy as np
 
 from evaltrack.running import record, reuse
 from evaltrack.running.engine import Engine
-from evaltrack.running.folder import ResultFolder
+from evaltrack.running.folder import RunFolder
 from evaltrack.running.jobs import Failure, Job
 from evaltrack.running.progress import beside_bars, progress_bar
 from evaltrack.running.seeding import seed_everything
@@ -25,7 +25,7 @@ class Runner:
     """
 
     def __init__(
-        self, spec: TrackerSpec, folder: ResultFolder, jobs: list[Job], faulty: list[Failure], settings: record.Settings
+        self, spec: TrackerSpec, folder: RunFolder, jobs: list[Job], faulty: list[Failure], settings: record.Settings
     ) -> None:
         """`faulty` are the sequences that could not be made into jobs."""
         self._spec, self._folder, self._settings = spec, folder, settings

@@ -33,3 +33,8 @@ def test_the_plug_in_guide(cli):
 def test_the_python_examples(page, shown, capsys):
     exec(blocks(page, "python")[-1], {})
     assert shown in capsys.readouterr().out
+
+
+def test_the_training_example(capsys):
+    exec(blocks("training.md", "python")[-1], {})
+    assert "tuned.safetensors 2" in capsys.readouterr().out

@@ -12,7 +12,7 @@ from torch import Tensor
 from evaltrack.core.boxes import Boxes, Image, has_area
 from evaltrack.core.errors import InputError
 from evaltrack.trackers.base import BatchTracker, Prediction
-from evaltrack.trackers.devices import autocast, choose_device
+from evaltrack.trackers.devices import autocast, choose_device, speed_up_linear_layers
 from evaltrack.trackers.transt.architecture import TEMPLATE_CONTEXT, Circuits, Tracking
 from evaltrack.trackers.transt.circuits import Memory
 from evaltrack.trackers.transt.crops import Point, Window, crop, mean_colour
@@ -60,6 +60,8 @@ class TransT(BatchTracker[State]):
         self.device = choose_device(device)
         self.precision = autocast(self.device, precision)
         self.network = network.eval().requires_grad_(False).to(self.device)
+        if self.device.type == "cpu" and precision == "fp32":
+            speed_up_linear_layers(network)
         self.architecture = network.architecture
         self.tracking = replace(network.architecture.tracking, **changes)
         hann = np.hanning(self.architecture.grid)
