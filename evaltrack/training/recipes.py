@@ -91,7 +91,7 @@ _FAST_LEARNING = Architecture(
     relative_boxes=True,
     box_embedding=True,
     local_mixing=True,
-    tracking=Tracking(min_size=4, exact_origin=True),
+    tracking=Tracking(min_size=4.0, exact_origin=True, vote=True, size_rate=0.6),
 )
 _COMPACT = replace(
     _FAST_LEARNING,
@@ -111,8 +111,8 @@ _STAGED_SEQUENCES = replace(
     scale_jitter=0.22,
     follow=True,
     window_noise=0.03,
-    still_share=0.35,
-    twin_share=0.1,
+    still_share=0.3,
+    twin_share=0.12,
 )
 
 
