@@ -58,6 +58,10 @@ def read_description(path: Path) -> dict[str, Any] | None:
         description = json.loads(text)
         if description["format"] > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer evaltrack. Upgrade evaltrack to read it.")
-        return {part: dict(description[part]) for part in ("architecture", "training")}
-    except (ValueError, KeyError, TypeError) as error:
+        parts = {part: dict(description[part]) for part in ("architecture", "training")}
+        preset, data = parts["training"].get("preset", ""), parts["training"].get("trained_on") or []
+        if not (isinstance(data, list) and all(isinstance(name, str) for name in [preset, *data])):
+            raise TypeError("preset and trained_on must hold names")
+        return parts
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{path} has a damaged description ({error!r}). Copy it again.") from error

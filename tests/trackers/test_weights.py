@@ -78,3 +78,25 @@ def test_the_shipped_weights_beat_csrt_on_real_footage(test_data, tmp_path, no_r
     clips = pd.read_csv(test_data / "clips" / "baselines.csv").iloc[::4]
     outcome = evaltrack.run(SHIPPED, "folder", root=test_data / "clips", sequences=clips["name"], results=tmp_path)
     assert (outcome.table["auc"] > clips["csrt_auc"].mean()).all()
+
+
+@pytest.mark.parametrize(
+    ("part", "change"),
+    [
+        ("architecture", {"heads": 3}),
+        ("architecture", {"template_size": 0}),
+        ("architecture", {"dropout": 2}),
+        ("architecture", {"fusion_layers": 10**9}),
+        ("architecture", {"circuits": {"kernel": 4}}),
+        ("training", {"trained_on": 7}),
+        ("training", {"preset": []}),
+    ],
+)
+def test_an_impossible_description_is_refused(tiny, part, change):
+    description = json.loads(FORMAT_1)
+    description[part] |= change
+    save_file(
+        {name: each.clone() for name, each in load_file(tiny).items()}, tiny, {"evaltrack": json.dumps(description)}
+    )
+    with pytest.raises(evaltrack.InputError, match=f"{tiny.name}.*{next(iter(change))}"):
+        load_network(tiny)

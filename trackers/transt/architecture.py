@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from evaltrack.core.errors import InputError
+from evaltrack.trackers.transt.backbone import RESNETS
 
 STRIDE = 8  # crop pixels per token
 TEMPLATE_CONTEXT = 2.0
@@ -63,7 +64,36 @@ class Architecture:
         """Both crops show the target at one scale."""
         return TEMPLATE_CONTEXT * self.search_size / self.template_size
 
+    def check(self) -> None:
+        """The upper limits keep a slip, or a file's description, from exhausting the memory."""
+        circuits = self.circuits or Circuits()
+        for name, value, most in (
+            ("template_size", self.template_size, 512),
+            ("search_size", self.search_size, 1024),
+            ("width", self.width, 1024),
+            ("heads", self.heads, 64),
+            ("fusion_layers", self.fusion_layers, 16),
+            ("feed_forward", self.feed_forward, 8192),
+            ("circuits.channels", circuits.channels, 256),
+            ("circuits.kernel", circuits.kernel, 31),
+        ):
+            if not (type(value) is int and 1 <= value <= most):
+                raise InputError(f"TransT's {name} must be a whole number from 1 to {most}, not {value!r}.")
+        rules = {
+            "backbone must be resnet18 or resnet50": self.backbone in RESNETS,
+            "crop sizes must be multiples of 8": self.template_size % STRIDE == self.search_size % STRIDE == 0,
+            "template_size must be below its search_size": self.template_size < self.search_size,
+            "width must be a multiple of 4 and of the heads": self.width % 4 == self.width % self.heads == 0,
+            "dropout must be from 0 to below 1": 0 <= self.dropout < 1,
+            "circuits.kernel must be odd": circuits.kernel % 2 == 1,
+        }
+        for rule, holds in rules.items():
+            if not holds:
+                raise InputError(f"TransT's {rule}.")
+
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Architecture":
         circuits = fields["circuits"] and Circuits(**fields["circuits"])
-        return cls(**{**fields, "circuits": circuits, "tracking": Tracking(**fields["tracking"])})
+        architecture = cls(**{**fields, "circuits": circuits, "tracking": Tracking(**fields["tracking"])})
+        architecture.check()
+        return architecture

@@ -41,7 +41,7 @@ def load_network(path: Path) -> Network:
         try:
             network = Network(Architecture.from_dict(description["architecture"]))
             network.load_state_dict(load_file(path))
-        except (KeyError, TypeError, RuntimeError) as error:
+        except (InputError, KeyError, TypeError, RuntimeError) as error:
             raise InputError(f"{path} does not hold the TransT that it describes: {str(error)[:300]}") from error
     if not all(tensor.isfinite().all() for tensor in network.state_dict().values()):
         raise InputError(f"{path} holds weights that are not finite numbers. Use an earlier checkpoint.")
