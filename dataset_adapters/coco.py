@@ -5,6 +5,7 @@ import json
 import os
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -35,7 +36,12 @@ class StoredFile:
     archive: Path | None = None
 
     def read(self) -> bytes:
-        return _archive(self.archive, os.getpid()).read(self.name) if self.archive else Path(self.name).read_bytes()
+        if self.archive is None:
+            return Path(self.name).read_bytes()
+        try:
+            return _archive(self.archive, os.getpid()).read(self.name)
+        except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+            raise InputError(f"{self} cannot be unpacked ({error}). Download the zip again.") from error
 
     def __str__(self) -> str:
         return f"{self.archive}/{self.name}" if self.archive else self.name
@@ -67,7 +73,7 @@ def load_stills(root: Path) -> list[Still]:
         if missing := [name for name, file in found.items() if file is None]:
             raise InputError(f"{source} names {len(missing)} image(s) that are not in {root}: {some_of(missing)}.")
         stills = [_still(image, entry) for name, entry in objects if (image := found[name])]
-    except (ValueError, KeyError, TypeError, AttributeError, EOFError, gzip.BadGzipFile) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"{source} is not a whole COCO annotation file ({error!r}).") from error
     return [still for still in stills if has_area(still.box)]
 

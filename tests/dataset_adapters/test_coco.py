@@ -30,3 +30,12 @@ def test_faults_are_named(tmp_path):
     (root / "annotations" / "instances_train.json").write_text('{"images": [')
     with pytest.raises(InputError, match="not a whole COCO annotation file"):
         load_stills(root)
+
+
+def test_a_damaged_member_of_a_zip_is_named(tmp_path):
+    archive = tiny_training.coco(tmp_path, "coco.zip") / "coco.zip"
+    data = bytearray(archive.read_bytes())
+    data[50:60] = bytes(10)  # within the first image
+    archive.write_bytes(data)
+    with pytest.raises(InputError, match=r"0\.png cannot be unpacked"):
+        load_stills(tmp_path)[0].image()
