@@ -1,6 +1,7 @@
 """`evaltrack.train`."""
 
 import logging
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,12 +16,14 @@ from evaltrack.trackers.weights import SHIPPED, read_description
 from evaltrack.training.machine import Machine, open_machine
 from evaltrack.training.recipes import PRESETS, Recipe, overridden
 from evaltrack.training.sources import open_sources
-from evaltrack.training.transt import Plan, train_network
+from evaltrack.training.transt import Plan, is_done, train_network
+from evaltrack.training.unpacking import unpack_into
 
 log = logging.getLogger("evaltrack")
 
 TRACKERS = ("transt", "int_transt")
 TRACKING = "architecture.tracking."
+CHECKPOINTS = ("checkpoint.pt", "transt/checkpoint.pt")
 TRANST_SHARE = 0.6  # of --minutes and --steps, when one command trains both TransT and the circuits
 
 
@@ -61,30 +64,32 @@ def train(
     if preset not in PRESETS:
         raise unknown("preset", preset, PRESETS)
     tracking = {key.removeprefix(TRACKING): value for key, value in changes.items() if key.startswith(TRACKING)}
-    if parent and sum(key.startswith("architecture") for key in changes) > len(tracking):
-        raise InputError(f"The network comes from --init, so of its architecture --set can change only {TRACKING}*.")
+    if parent:
+        _check_changes(parent, changes)
     if control and not (tracker == "transt" and init):
         raise InputError("--control goes with --tracker transt and the --init file that the circuits were trained on.")
     out = Path(out).expanduser()
-    if out.is_dir() or (out.exists() and not overwrite):
-        raise InputError(f"{out} exists. Choose another --out{'' if out.is_dir() else ', or add --overwrite'}.")
-    folder = out.with_name(f"{out.stem}-training")
+    folder = _working_folder(out, parent, overwrite)
     pairs, sequential = (_adjusted(recipe, minutes, steps, batch, changes) for recipe in PRESETS[preset])
     circuits = tracker == "int_transt"
+    if circuits and sequential.sampling.frames < 2:  # parameters without gradients would also stop torchrun
+        raise InputError("The circuits act from the second frame on, so sampling.frames must be 2 or more.")
     sources = open_sources([dataset] if isinstance(dataset, str) else dataset, root, split, sequences)
 
     with open_machine(device, precision, workers) as machine, _reserved(folder, machine, overwrite):
+        unpack_into(folder / "frames", sources)
         if circuits and parent is None:
             parent = folder / "transt.safetensors"
             if minutes or steps:
                 pairs, sequential = _shortened(pairs, TRANST_SHARE), _shortened(sequential, 1 - TRANST_SHARE)
-            if not parent.exists():
+            first = Plan(preset, pairs, False, None, seed, tracking)
+            if not is_done(first, sources, parent):
                 log.info("With no --init, a TransT is trained first, as %s.", parent)
-                train_network(
-                    Plan(preset, pairs, False, None, seed, tracking), sources, machine, parent, folder / "transt"
-                )
+                train_network(first, sources, machine, parent, folder / "transt")
         plan = Plan(preset, sequential if circuits or control else pairs, circuits, parent, seed, tracking)
         position = train_network(plan, sources, machine, out, folder)
+        if machine.leads:
+            shutil.rmtree(folder / "frames", ignore_errors=True)
     return Trained(out, folder, pd.DataFrame(position.log), (read_description(out) or {})["training"])
 
 
@@ -95,6 +100,26 @@ def _parent(init: str | Path | None) -> Path | None:
     if not path.is_file():
         raise InputError(f"The --init file {path} does not exist.")
     return path
+
+
+def _check_changes(parent: Path, changes: Mapping[str, Any]) -> None:
+    has_circuits = (read_description(parent) or {}).get("architecture", {}).get("circuits")
+    fixed = ("architecture", "circuits") if has_circuits else ("architecture",)
+    for key in changes:
+        if key.startswith(fixed) and not key.startswith(TRACKING):
+            raise InputError(f"The network comes from --init, so --set cannot change {key}, only {TRACKING}*.")
+
+
+def _working_folder(out: Path, parent: Path | None, overwrite: bool) -> Path:
+    if out.is_dir():
+        raise InputError(f"{out} is a folder. Give --out the name of a file.")
+    folder = out.with_name(f"{out.stem}-training")
+    resuming = any((folder / name).exists() for name in CHECKPOINTS)  # perhaps a run that began with --overwrite
+    if out.exists() and not (overwrite or resuming):
+        raise InputError(f"{out} exists. Choose another --out, or add --overwrite.")
+    if parent and parent.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"This run would replace {parent}. Choose another --out, or move the --init file elsewhere.")
+    return folder
 
 
 def _preset_for(parent: Path | None) -> str:
@@ -135,8 +160,10 @@ def _reserved(folder: Path, machine: Machine, overwrite: bool) -> Iterator[None]
             lock.acquire(timeout=0)
         except Timeout as error:
             raise InputError(f"Another run is training into {folder}. Wait for it, or choose another --out.") from error
-        for name in ("checkpoint.pt", "transt/checkpoint.pt", "transt.safetensors") if overwrite else ():
+        for name in (*CHECKPOINTS, "transt.safetensors") if overwrite else ():
             (folder / name).unlink(missing_ok=True)
+        for scratch in *folder.glob(".*.part"), *folder.glob("transt/.*.part"):  # left by a killed run
+            scratch.unlink()
     try:
         machine.wait_for_all()
         yield

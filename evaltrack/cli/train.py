@@ -1,3 +1,4 @@
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -62,6 +63,8 @@ def _train_and_show(*, settings: list[str] | None, **arguments: Any) -> None:
     except Diverged as error:
         print(f"Error: {error}", file=sys.stderr)
         raise Exit(SOME_FAILED) from error
+    if os.environ.get("RANK", "0") != "0":  # under torchrun, one process speaks for all
+        return
     record = trained.record
     auc = record["last"].get("validation_auc")
     score = "" if auc is None else f"; AUC {100 * auc:.1f} on held-out videos"

@@ -22,7 +22,7 @@ MOST_REPLAY_BYTES = 2**31
 MOST_CPU_ATTENTION = 4 * 1024**2  # pairs of tokens in one pass: four full-size frames, or about 3 GB
 
 
-class Batches(Dataset[Sample | InputError]):
+class Batches(Dataset[Sample | Exception]):
     """This process's share of each batch."""
 
     def __init__(self, samples: Samples, size: int, machine: Machine) -> None:
@@ -30,11 +30,11 @@ class Batches(Dataset[Sample | InputError]):
             raise InputError(f"A batch of {size} cannot be shared among {machine.processes} processes. Raise --batch.")
         self.samples, self.size, self.machine = samples, size, machine
 
-    def __getitem__(self, number: int) -> Sample | InputError:
+    def __getitem__(self, number: int) -> Sample | Exception:
         indices = range(number * self.size + self.machine.rank, (number + 1) * self.size, self.machine.processes)
         try:
             return default_collate([self.samples[index] for index in indices])
-        except InputError as error:  # raised in a worker, it would reach the user wrapped in a traceback
+        except (InputError, OSError) as error:  # raised in a worker, it would reach the user wrapped in a traceback
             return error
 
     def split(self, batch: Sample, passes: int) -> list[Sample]:
@@ -58,7 +58,7 @@ class Batches(Dataset[Sample | InputError]):
             worker_init_fn=_use_one_thread,
         )
         for batch in loader:
-            if isinstance(batch, InputError):
+            if isinstance(batch, Exception):
                 raise batch
             yield Sample(*(part.to(device, non_blocking=True) for part in batch))
 

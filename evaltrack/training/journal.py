@@ -1,5 +1,7 @@
 """A run's folder: the checkpoint to resume from, the CSV log and its curves."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -32,12 +34,11 @@ class Journal:
     def load(self) -> dict[str, Any] | None:
         if not self.checkpoint.exists():
             return None
-        try:
+        with self.reading():
             saved = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
-            version, changes = saved["format"], _differences(saved["setup"], self.setup)
-        except Exception as error:  # a damaged pickle can raise anything
-            raise InputError(f"{self.checkpoint} is damaged. Add --overwrite to start again.") from error
-        if version > FORMAT_VERSION:
+            newer = saved["format"] > FORMAT_VERSION
+            changes = [] if newer else differences(saved["setup"], self.setup)
+        if newer:
             raise InputError(f"{self.checkpoint} was written by a newer evaltrack. Upgrade evaltrack to resume it.")
         if changes:
             raise InputError(
@@ -45,6 +46,13 @@ class Journal:
                 "Repeat its command to resume it, choose another --out, or add --overwrite."
             )
         return saved
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # a damaged pickle can raise anything
+            raise InputError(f"{self.checkpoint} is damaged. Add --overwrite to start again.") from error
 
     def save(self, state: dict[str, Any]) -> None:
         with atomic_path(self.checkpoint) as scratch, scratch.open("wb") as file:
@@ -64,8 +72,8 @@ class Journal:
             figure.savefig(scratch, format="png", dpi=110)
 
 
-def _differences(old: Any, new: Any, name: str = "") -> list[str]:
+def differences(old: Any, new: Any, name: str = "") -> list[str]:
     if isinstance(old, dict) and isinstance(new, dict):
         keys = dict.fromkeys([*old, *new])
-        return [line for key in keys for line in _differences(old.get(key), new.get(key), f"{name}.{key}".lstrip("."))]
+        return [line for key in keys for line in differences(old.get(key), new.get(key), f"{name}.{key}".lstrip("."))]
     return [] if old == new else [f"{name} was {old}, now {new}"]

@@ -43,9 +43,10 @@ class Loop:
         self.position = Position()
         self.recent: list[dict[str, Tensor]] = []
         if saved := journal.load():
-            task.model.load_state_dict(saved["model"])
-            self.optimiser.load_state_dict(saved["optimiser"])
-            self.position = Position(**saved["position"])
+            with journal.reading():
+                task.model.load_state_dict(saved["model"])
+                self.optimiser.load_state_dict(saved["optimiser"])
+                self.position = Position(**saved["position"])
             log.info("Resuming from step %d.", self.position.step)
         for module in task.model.train().modules():
             if (own := list(module.parameters())) and not any(parameter.requires_grad for parameter in own):
@@ -69,18 +70,21 @@ class Loop:
                 self._step(batch, progress)
                 position.step, position.seconds = position.step + 1, time.monotonic() - started
                 before, progress = progress, self._progress()
-                validate = progress == 1 or self._validation_due(before, progress)
+                if progress == 1:
+                    bar.set_postfix_str(self._log(), refresh=False)
+                    bar.update(1 - bar.n)
+                    break
+                validate = self._validation_due(before, progress)
                 save = validate or position.seconds - saved_at > CHECKPOINT_SECONDS
                 if save or position.step % LOG_STEPS == 0:
                     bar.set_postfix_str(self._log(), refresh=False)
-                if progress == 1:
-                    self.task.finish()
                 if save:
                     self._save(validate)
                     saved_at = time.monotonic() - started
                 bar.update(progress - bar.n)
-                if progress < 1:
-                    batch = next(batches)
+                batch = next(batches)
+        self.task.finish()  # also for a run that was stopped during its last validation
+        self._save(validate=True)
         return position
 
     def _progress(self) -> float:

@@ -4,12 +4,15 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 
 import torch
 from torch import Tensor, distributed
 
-from evaltrack.core.errors import unknown
+from evaltrack.core.errors import InputError, unknown
 from evaltrack.trackers.devices import choose_device
+
+LONGEST_WAIT = timedelta(hours=2)  # one process validates while the others wait; NCCL's own limit is 10 minutes
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,11 @@ class Machine:
 
 @contextmanager
 def open_machine(device_name: str, precision: str, workers: int | None) -> Iterator[Machine]:
-    device, processes = choose_device(device_name), int(os.environ.get("WORLD_SIZE", 1))
-    if processes > 1 and device.type == "cuda":
-        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+    processes = int(os.environ.get("WORLD_SIZE", 1))
+    if processes > 1 and device_name.partition(":")[0] in ("auto", "cuda") and torch.cuda.is_available():
+        device_name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"  # before any use, or each takes memory on the first GPU
+    device = choose_device(device_name)
+    if device.type == "cuda" and device.index is not None:
         torch.cuda.set_device(device)
     if precision == "auto":
         precision = "bf16" if _has_fast_bf16(device) else "fp32"
@@ -53,9 +58,13 @@ def open_machine(device_name: str, precision: str, workers: int | None) -> Itera
     threads = torch.get_num_threads()
     torch.set_num_threads(max(min(threads, cores - workers), 1))
     if processes > 1:
-        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=LONGEST_WAIT)
     try:
         yield Machine(device, precision, workers, distributed.get_rank() if processes > 1 else 0, processes)
+    except torch.OutOfMemoryError as error:
+        raise InputError(
+            f"{device} ran out of memory. Split each batch with --set optimisation.passes=4, or lower --batch."
+        ) from error
     finally:
         torch.set_num_threads(threads)
         if processes > 1:

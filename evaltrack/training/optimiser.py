@@ -32,6 +32,8 @@ class Optimiser:
                 hidden.setdefault(rate, []).append(matrix)
             else:
                 plain.setdefault(rate, []).append(parameter)
+        if not self.trained:
+            raise InputError("These rates freeze the whole network. Some rate of its parameters must be above 0.")
 
         decay = settings.weight_decay
         self.parts: list[torch.optim.Optimizer] = []

@@ -4,8 +4,7 @@ from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
 from evaltrack.core.errors import InputError, unknown
-from evaltrack.trackers.transt.architecture import STRIDE, Architecture, Circuits, Tracking
-from evaltrack.trackers.transt.backbone import RESNETS
+from evaltrack.trackers.transt.architecture import Architecture, Circuits, Tracking
 
 T = TypeVar("T")
 
@@ -58,21 +57,12 @@ class Recipe:
     validation_frames: int = 200  # of each held-out sequence; 0 skips validation
 
     def check(self) -> None:
-        plan, network = self.optimisation, self.architecture
-        sizes = network.template_size, network.search_size
+        replace(self.architecture, circuits=self.circuits).check()
+        plan, sampling = self.optimisation, self.sampling
         rules = {
-            "the steps or minutes must be above 0": plan.steps > 0 or 0 < plan.minutes < float("inf"),
-            "batch, sampling.frames and sampling.gap must be above 0": plan.batch
-            * self.sampling.frames
-            * self.sampling.gap,
-            "some rate must be above 0": any(plan.rates.values()),
-            "architecture.backbone must be resnet18 or resnet50": network.backbone in RESNETS,
-            "crop sizes must be multiples of 8, the template's the smaller": 0 < sizes[0] < sizes[1]
-            and not any(size % STRIDE for size in sizes),
-            "architecture.width must be a multiple of 4 and of the heads": network.heads * network.width > 0
-            and network.width % 4 == network.width % network.heads == 0,
-            "architecture.fusion_layers must be above 0": network.fusion_layers > 0,
-            "circuits.kernel must be odd": self.circuits.kernel % 2,
+            "the steps or minutes must be above 0": plan.steps > 0 or plan.minutes > 0,
+            "the minutes must be finite": plan.minutes < float("inf"),
+            "batch, sampling.frames and sampling.gap must be above 0": min(plan.batch, sampling.frames, sampling.gap),
         }
         for rule, holds in rules.items():
             if not holds:
@@ -181,7 +171,10 @@ def overridden(settings: T, key: str, value: Any) -> T:
     if name not in known:
         raise unknown("training setting", name, known)
     old = getattr(settings, name)
-    new = overridden(old, rest, value) if is_dataclass(old) or isinstance(old, dict) else _like(old, key, value)
+    nested = is_dataclass(old) or isinstance(old, dict)
+    if rest and not nested:
+        raise InputError(f"The training setting {name} has no part {rest!r}.")
+    new = overridden(old, rest, value) if nested else _like(old, key, value)
     return replace(settings, **{name: new})  # type: ignore[type-var]
 
 

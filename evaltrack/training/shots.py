@@ -1,7 +1,9 @@
 """A shot is one template frame and some search frames of one target. These are the shots that data gives as it is."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -15,12 +17,16 @@ from evaltrack.training.actors import Actor
 from evaltrack.training.recipes import Sampling
 from evaltrack.training.sources import Video, read_frame
 
+log = logging.getLogger("evaltrack")
+
 T = TypeVar("T")
 Backdrop = Callable[[Window, int], Image]
 
 SHORTEST_VIDEO = 20
 FEWEST_VISIBLE = 5
+FEWEST_VISIBLE_FOR_SEQUENCES = 19  # as in InT's code
 MOST_DRAWS = 1000
+MOST_FAULTS = 20  # in a row, after which it is the dataset that is at fault
 
 
 @dataclass
@@ -59,16 +65,29 @@ class Footage:
 
 
 def video_frames(random: Generator, videos: list[Video], sampling: Sampling) -> tuple[list[Image], Boxes]:
+    """A damaged video is passed over. Otherwise it would stop a run of days, and every resumption at the same step."""
+    fewest = FEWEST_VISIBLE if sampling.staged or sampling.frames == 1 else FEWEST_VISIBLE_FOR_SEQUENCES
+    faults = 0
     for _ in range(MOST_DRAWS):
         sequence = pick(random, pick(random, videos))  # by video first, so that a crowded one does not dominate
-        visible = np.flatnonzero(sequence.labels.visible)
-        long_enough = sampling.staged or len(sequence.labels.boxes) >= SHORTEST_VIDEO
-        if long_enough and len(visible) >= max(FEWEST_VISIBLE, sampling.frames):
-            indices = _choose_frames(random, visible, sampling)
-            return [read_frame(sequence, index) for index in indices.tolist()], sequence.labels.boxes[indices]
+        try:
+            visible = np.flatnonzero(sequence.labels.visible)
+            long_enough = sampling.staged or len(sequence.labels.boxes) >= SHORTEST_VIDEO
+            if long_enough and len(visible) >= max(fewest, sampling.frames):
+                indices = _choose_frames(random, visible, sampling)
+                return [read_frame(sequence, index) for index in indices.tolist()], sequence.labels.boxes[indices]
+        except InputError as error:
+            if (faults := faults + 1) == MOST_FAULTS:
+                raise
+            _warn_once(str(error))
     raise InputError(
         f"These videos are too short to train on: give some with {SHORTEST_VIDEO} or more labelled frames."
     )
+
+
+@cache
+def _warn_once(fault: str) -> None:
+    log.warning("Training passes over damaged data: %s", fault)
 
 
 def _choose_frames(random: Generator, visible: NDArray[np.intp], sampling: Sampling) -> NDArray[np.intp]:

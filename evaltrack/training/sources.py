@@ -2,24 +2,20 @@
 
 import hashlib
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
-
-import cv2
-import numpy as np
 
 from evaltrack.core.boxes import Image
 from evaltrack.core.errors import InputError
+from evaltrack.core.wording import some_of
 from evaltrack.dataset_adapters.coco import Still, load_stills
+from evaltrack.dataset_adapters.lasot import official_names
 from evaltrack.dataset_adapters.registry import locate, open_dataset, take_split
-from evaltrack.dataset_adapters.sequence import Frames, Sequence
-from evaltrack.dataset_adapters.video import VideoFrames
+from evaltrack.dataset_adapters.sequence import Sequence
 
 Video = list[Sequence]  # one for each object in the same footage
 
 HELD_OUT_SHARE = 0.15
 MOST_HELD_OUT = 20  # videos of each dataset
-CHUNK = 128  # frames of a video file that are decoded together
 
 
 @dataclass
@@ -48,12 +44,21 @@ def open_sources(datasets: list[str], root: str | Path | None, split: str, seque
         if name != "folder" and (name == "otb" or own_split in ("test", "extension")):
             raise InputError(f"Training on the test videos of {name} would make its scores meaningless. Use train.")
         dataset = open_dataset(spec, root=root, split=own_split, sequences=sequences)
+        if name == "lasot":
+            _refuse_test_videos(dataset.sequences)
         training, held_out = _hold_out(dataset.sequences)
         sources.videos.append(training)
         sources.validation += [video[0] for video in held_out]
         label = name if name == "folder" else f"{name}-{own_split}"
         sources.summary.append({"dataset": label, "videos": len(training), "held_out": len(held_out)})
     return sources
+
+
+def _refuse_test_videos(sequences: list[Sequence]) -> None:
+    """LaSOT keeps its splits in one folder, where the root's own training_set.txt could name any of them."""
+    tests = {*official_names("test"), *official_names("extension")}
+    if leaked := [sequence.name for sequence in sequences if sequence.name in tests]:
+        raise InputError(f"training_set.txt lists test videos of lasot: {some_of(leaked)}. Take them off that list.")
 
 
 def _hold_out(sequences: list[Sequence]) -> tuple[list[Video], list[Video]]:
@@ -73,13 +78,4 @@ def read_frame(sequence: Sequence, index: int) -> Image:
     assert frames is not None
     if len(frames) != len(sequence.labels.boxes):
         raise InputError(f"{sequence.name} has {len(frames)} frames but {len(sequence.labels.boxes)} boxes.")
-    if not isinstance(frames, VideoFrames):
-        return frames[index]
-    return np.asarray(cv2.imdecode(_chunk(frames, index // CHUNK)[index % CHUNK], cv2.IMREAD_COLOR))
-
-
-@lru_cache(maxsize=128)
-def _chunk(frames: Frames, number: int) -> list[Image]:
-    """A video file is slow to read at random, so its frames are kept, as JPEGs to save memory."""
-    indices = range(number * CHUNK, min((number + 1) * CHUNK, len(frames)))
-    return [cv2.imencode(".jpg", frames[index], [cv2.IMWRITE_JPEG_QUALITY, 95])[1] for index in indices]
+    return frames[index]

@@ -10,13 +10,15 @@ from typing import Any
 import torch
 from torch.utils.data import default_collate
 
+from evaltrack.core.errors import InputError
 from evaltrack.core.files import sha256
+from evaltrack.trackers.transt.architecture import Architecture
 from evaltrack.trackers.transt.network import Network
 from evaltrack.trackers.transt.storage import load_network, round_to_half, save_network
 from evaltrack.trackers.weights import read_description
 from evaltrack.training.batches import Batches
 from evaltrack.training.initialisation import new_network, open_gates
-from evaltrack.training.journal import Journal, Position
+from evaltrack.training.journal import Journal, Position, differences
 from evaltrack.training.loop import Loop, Task
 from evaltrack.training.machine import Machine
 from evaltrack.training.objective import Objective
@@ -65,7 +67,7 @@ def train_network(plan: Plan, sources: Sources, machine: Machine, out: Path, fol
     def export(position: Position) -> None:
         save_network(network, latest, setup | _outcome(position, machine) | {"unfinished": True})
 
-    setup, latest = _setup(plan, sources, network), folder / "latest.safetensors"
+    setup, latest = _setup(plan, sources, network.architecture), folder / "latest.safetensors"
     score = partial(validate, network, sources.validation, recipe.validation_frames, machine)
     task = Task(objective, parameters, stream, score, export, finish)
     journal = Journal(folder, setup)
@@ -76,6 +78,18 @@ def train_network(plan: Plan, sources: Sources, machine: Machine, out: Path, fol
         latest.unlink(missing_ok=True)
     machine.wait_for_all()
     return position
+
+
+def is_done(plan: Plan, sources: Sources, out: Path) -> bool:
+    """Whether `out` holds the outcome of a plan that has no parent. That of another plan must not pass for it."""
+    if not out.exists():
+        return False
+    setup, record = _setup(plan, sources, plan.recipe.architecture), (read_description(out) or {}).get("training", {})
+    if changes := differences({key: record.get(key) for key in setup}, setup):
+        raise InputError(
+            f"{out} was trained with other settings: {'; '.join(changes)}. Choose another --out, or add --overwrite."
+        )
+    return True
 
 
 def _starting_network(plan: Plan, sources: Sources) -> Network:
@@ -98,14 +112,14 @@ def _starting_network(plan: Plan, sources: Sources) -> Network:
     return network
 
 
-def _setup(plan: Plan, sources: Sources, network: Network) -> dict[str, Any]:
+def _setup(plan: Plan, sources: Sources, architecture: Architecture) -> dict[str, Any]:
     """What the weights record of their making. It names no folder, as the file may be published."""
     trained_on, parent = [str(source["dataset"]) for source in sources.summary], None
     if plan.parent:
         history = (read_description(plan.parent) or {}).get("training")
         parent = {"file": plan.parent.name, "sha256": sha256(plan.parent), "training": history}
         trained_on += (history or {}).get("trained_on") or [f"the data of {plan.parent.name}"]
-    recipe = asdict(plan.recipe) | {"architecture": asdict(network.architecture)}
+    recipe = asdict(plan.recipe) | {"architecture": asdict(architecture)}
     del recipe["circuits"]
     return {
         "preset": plan.preset,

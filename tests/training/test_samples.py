@@ -1,21 +1,26 @@
 """Labels are checked against the pixels: each target is white on a dark ground."""
 
+import pickle
 from dataclasses import replace
 
 import cv2
+import layouts
 import numpy as np
 import pytest
 import tiny_training
 import torch
 
+from evaltrack import InputError
+from evaltrack.dataset_adapters.video import VideoFrames
 from evaltrack.trackers.transt.architecture import Architecture
 from evaltrack.trackers.transt.crops import Window
 from evaltrack.training.actors import cut_out_still
 from evaltrack.training.recipes import PRESETS
 from evaltrack.training.samples import Samples
-from evaltrack.training.shots import _choose_frames
+from evaltrack.training.shots import _choose_frames, video_frames
 from evaltrack.training.sources import open_sources
 from evaltrack.training.staging import Stage
+from evaltrack.training.unpacking import UnpackedFrames
 
 
 @pytest.fixture(scope="module")
@@ -103,3 +108,39 @@ def test_held_out_videos_take_all_their_objects_with_them(tmp_path):
     sources = open_sources([f"folder={root}"], None, "train", None)
     trained = {sequence.video for video in sources.videos[0] for sequence in video}
     assert len(trained) == 6 and len(sources.validation) == 1 and sources.validation[0].video not in trained
+
+
+def test_a_video_file_is_decoded_once_for_all_loaders(tmp_path, monkeypatch):
+    video = VideoFrames(layouts.write_video(tmp_path / "video.mp4", layouts.moving_square(12).frames))
+    first = UnpackedFrames(video, tmp_path / "store")
+    second = pickle.loads(pickle.dumps(first))
+    expected = cv2.imdecode(cv2.imencode(".jpg", video[7], [cv2.IMWRITE_JPEG_QUALITY, 95])[1], cv2.IMREAD_COLOR)
+    assert len(first) == 12
+    monkeypatch.setattr(VideoFrames, "__iter__", None)
+    np.testing.assert_array_equal(second[7], expected)
+
+
+def test_a_damaged_video_is_passed_over_but_not_a_whole_dataset(tmp_path, caplog):
+    [videos] = open_sources([f"folder={tiny_training.videos(tmp_path)}"], None, "train", None).videos
+    (tmp_path / videos[0][0].name / "24.png").unlink()
+    random, sampling = np.random.default_rng(0), PRESETS["paper"].transt.sampling
+    for _ in range(20):
+        video_frames(random, videos, sampling)
+    assert caplog.text.count("23 frames but 24 boxes") == 1
+    with pytest.raises(InputError, match="23 frames but 24 boxes"):
+        video_frames(random, videos[:1], sampling)
+
+
+def test_the_papers_circuits_need_19_visible_frames(tmp_path):
+    clip = layouts.moving_square(24)
+    clip.boxes[18:] = 0
+    [videos] = open_sources([f"folder={layouts.folder(tmp_path, {'a': clip})}"], None, "train", None).videos
+    video_frames(np.random.default_rng(0), videos, PRESETS["paper"].transt.sampling)
+    with pytest.raises(InputError, match="too short"):
+        video_frames(np.random.default_rng(0), videos, PRESETS["paper"].int_transt.sampling)
+
+
+def test_samples_reach_loaders_that_are_not_forked(specs):
+    sources = open_sources([*specs, "crossing"], None, "train", None)
+    samples = Samples(sources, PRESETS["compact"].transt.sampling, tiny_training.ARCHITECTURE, seed=0)
+    assert all(map(torch.equal, samples[0], pickle.loads(pickle.dumps(samples))[0]))

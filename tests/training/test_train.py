@@ -1,4 +1,5 @@
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from synthetic_transt import state_dict
 import evaltrack
 from evaltrack.trackers.transt.storage import load_network
 from evaltrack.trackers.weights import read_description, resolve
-from evaltrack.training import loop, objective
+from evaltrack.training import initialisation, loop, machine, objective, transt
 from evaltrack.training.machine import Machine
 from evaltrack.training.sources import open_sources
 from evaltrack.training.validation import validate
@@ -166,9 +167,9 @@ def test_two_processes_train_as_one_does_in_two_passes(train, data, tmp_path):
     options = "train --tracker int_transt --steps 3 --batch 2 --workers 0 --device cpu --precision fp32 --set replay=0"
     paths = ["--dataset", data[0], "--init", parent, "--out", tmp_path / "two.safetensors"]
     environment = os.environ | {"GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
-    subprocess.run(
-        [sys.executable, *launch.split(), *options.split(), *paths], check=True, env=environment, timeout=300
-    )
+    command = [sys.executable, *launch.split(), *options.split(), *paths]
+    done = subprocess.run(command, check=True, env=environment, timeout=300, stdout=subprocess.PIPE, text=True)
+    assert done.stdout.count("3 steps") == 1
     one = train(
         "one", "int_transt", data[0], init=parent, steps=3, batch=2, set={"replay": 0, "optimisation.passes": 2}
     )
@@ -207,6 +208,12 @@ def test_training_on_cuda_meets_the_loss_of_the_cpu(train, tmp_path):
         ({"set": {"sampling.frames": 30}}, "too short"),
         ({"set": {"architecture.width": 64}}, "comes from --init"),
         ({"set": {"optimisation.rates.bakbone": 0.1}}, "no parameter"),
+        ({"set": {"optimisation.rates.": 0}}, "freeze the whole network"),
+        ({"tracker": "int_transt", "set": {"sampling.frames": 1}}, "2 or more"),
+        ({"set": {"replay.size": 2}}, "no part"),
+        ({"set": {"circuits.channels": 0}}, "whole number from 1"),
+        ({"set": {"architecture.dropout": 2}, "init": None}, "dropout"),
+        ({"minutes": float("inf"), "steps": None}, "finite"),
         ({"device": "cuda:99"}, "cannot be used"),
     ],
 )
@@ -220,3 +227,92 @@ def test_weights_are_not_replaced_unasked(train):
     with pytest.raises(evaltrack.InputError, match="--overwrite"):
         train(seed=1)
     assert train(seed=1, overwrite=True).weights.read_bytes() != before
+
+
+def test_a_run_that_replaces_weights_can_be_resumed(train, monkeypatch):
+    folder = train().folder
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        stop_at(patch, 3, interrupt)
+        train(seed=1, overwrite=True)
+    scratch = layouts.write(folder / ".0123.part", "half a checkpoint")
+    with pytest.raises(evaltrack.InputError, match="would replace"):
+        train(init=folder / "latest.safetensors", overwrite=True)
+    assert train(seed=1).log["step"].tolist() == [1, 2, 4] and not scratch.exists()
+
+
+def test_a_run_stopped_in_its_last_validation_is_validated_when_resumed(train, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(transt, "validate", lambda *given: interrupt(given))
+        train(steps=1)
+    assert "validation_auc" in train(steps=1).record["last"]
+
+
+@pytest.mark.parametrize("damage", [{"format": "one"}, {"model": {}}, {"optimiser": []}, {"position": None}])
+def test_an_odd_checkpoint_is_called_damaged(train, tmp_path, monkeypatch, damage):
+    stop_at(monkeypatch, 2, interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        train()
+    path = tmp_path / "out-training" / "checkpoint.pt"
+    torch.save(torch.load(path) | damage, path)
+    with pytest.raises(evaltrack.InputError, match="damaged"):
+        train()
+
+
+def test_a_first_stage_is_reused_only_with_its_own_settings(train, monkeypatch):
+    monkeypatch.setattr(initialisation, "_load_imagenet", lambda *given: None)
+    small = {"architecture.template_size": 16, "architecture.search_size": 32, "validation_frames": 0}
+    options = {"tracker": "int_transt", "init": None, "steps": 2, "batch": 1, "set": SHORT | small}
+    trained = train(**options)
+    trained.weights.unlink()
+    with pytest.raises(evaltrack.InputError, match="seed was 0, now 1"):
+        train(seed=1, **options)
+    monkeypatch.setattr(transt, "new_network", None)
+    assert train(**options).record["parent"] == trained.record["parent"]
+
+
+def test_the_circuits_of_the_init_file_cannot_be_reshaped(train):
+    first = train(tracker="int_transt", steps=1, set=SHORT)
+    with pytest.raises(evaltrack.InputError, match="comes from --init"):
+        train("more", "int_transt", init=first.weights, set={"circuits.aligned": True})
+
+
+@pytest.mark.parametrize("fault", ["damaged", "short"])
+def test_a_faulty_held_out_video_costs_only_its_score(train, tmp_path, caplog, fault):
+    root = tiny_training.videos(tmp_path / "videos")
+    last = root / open_sources([f"folder={root}"], None, "train", None).validation[0].name / "24.png"
+    last.write_bytes(b"noise") if fault == "damaged" else last.unlink()
+    assert "validation_auc" not in train(dataset=f"folder={root}", steps=1).record["last"]
+    assert "Validation leaves out" in caplog.text
+
+
+def test_one_video_file_alone_trains_and_leaves_no_frames(train, tmp_path):
+    clip = layouts.moving_square(24)
+    layouts.write_video(tmp_path / "videos" / "a" / "video.mp4", clip.frames)
+    layouts.write(tmp_path / "videos" / "a" / "groundtruth.txt", layouts.rows(clip.boxes))
+    trained = train(dataset=f"folder={tmp_path / 'videos'}", workers=2)
+    assert not (trained.folder / "frames").exists()
+
+
+def test_a_lasot_list_cannot_bring_in_test_videos(train, tmp_path):
+    root = layouts.lasot(tmp_path / "lasot", {"airplane-2": layouts.moving_square()})
+    shutil.copytree(root / "airplane" / "airplane-2", root / "airplane" / "airplane-1")
+    layouts.write(root / "training_set.txt", "airplane-1\nairplane-2\n")
+    with pytest.raises(evaltrack.InputError, match="test videos of lasot: airplane-1"):
+        train(dataset=f"lasot={root}")
+
+
+def test_each_process_tries_its_own_gpu_and_no_other(monkeypatch):
+    def refuse(name):
+        raise evaltrack.InputError(name)
+
+    monkeypatch.setenv("WORLD_SIZE", "4")
+    monkeypatch.setenv("LOCAL_RANK", "3")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(machine, "choose_device", refuse)
+    with pytest.raises(evaltrack.InputError, match="cuda:3"), machine.open_machine("cuda", "auto", 0):
+        pass
+
+
+def test_running_out_of_device_memory_is_explained():
+    with pytest.raises(evaltrack.InputError, match="passes"), machine.open_machine("cpu", "fp32", 0):
+        raise torch.OutOfMemoryError
