@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import sys
 import zipfile
 import zlib
 from abc import abstractmethod
@@ -45,7 +46,8 @@ class ImageFiles(Frames):
 
     @cached_property
     def names(self) -> list[str]:
-        names = sorted(filter(is_image, self._list()), key=natural_key)
+        # Interned, since the millions of frames in a training set share a few thousand names.
+        names = sorted(map(sys.intern, filter(is_image, self._list())), key=natural_key)
         if self._first_number is not None:
             names = self._numbered(names, self._first_number)
         if not names:
