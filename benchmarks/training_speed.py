@@ -46,9 +46,10 @@ def main() -> None:
         write_footage(Path(scratch, "videos"))
         dataset = f"folder={Path(scratch, 'videos')}"
         sources = open_sources([dataset], None, "train", None)
-        decoded = per_second(lambda index: read_frame(sources.validation[0], index % 20), 200) / 2
+        videos = sources.videos[0]
+        decoded = per_second(lambda index: read_frame(videos[index % len(videos)][0], index % 20), 400) / 2
         loaded = per_second(Samples(sources, recipe.sampling, recipe.architecture, seed=0).__getitem__, 200)
-        print(f"One loader process: {loaded:.0f} pairs/s, of whose time decoding takes {loaded / decoded:.0%}")
+        print(f"One loader process: {loaded:.0f} pairs/s; decoding alone: {decoded:.0f} pairs/s")
 
         settings = {"preset": options.preset, "device": options.device, "steps": options.steps}
         log = evaltrack.train("transt", dataset, Path(scratch, "out"), set={"validation_frames": 0}, **settings).log
