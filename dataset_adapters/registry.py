@@ -87,7 +87,7 @@ def open_dataset(
     if entry.splits and split not in entry.splits:
         raise unknown(f"{name} split", split, entry.splits)
     check_file_name(split, "The split")
-    patterns = (sequences,) if isinstance(sequences, str) else tuple(sequences or ())
+    patterns = (sequences,) if isinstance(sequences, str) else tuple(() if sequences is None else sequences)
     request = Request(folder, split, patterns, Path(annotations).expanduser() if annotations else None)
     return resolve_name(f"{__package__}.{entry.adapter}")(request)
 
