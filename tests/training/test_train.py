@@ -35,6 +35,15 @@ def parent(tmp_path_factory):
     return tiny_training.weights(tmp_path_factory.mktemp("weights") / "tiny.safetensors")
 
 
+@pytest.fixture(autouse=True)
+def one_thread():
+    """Rounding depends on the number of threads, which --workers and torchrun change."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 @pytest.fixture
 def train(data, parent, tmp_path):
     def call(name="out", tracker="transt", dataset=data, **options):
