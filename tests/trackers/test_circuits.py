@@ -10,8 +10,9 @@ from layouts import moving_square
 from tiny_training import ARCHITECTURE
 from torch.nn.functional import conv2d, softplus
 
+from evaltrack.trackers.int_cell import Cell
 from evaltrack.trackers.transt.architecture import Circuits
-from evaltrack.trackers.transt.circuits import Cell, InT, Memory, _moved
+from evaltrack.trackers.transt.circuits import InT, Memory, _moved
 from evaltrack.trackers.transt.grid import as_tokens
 from evaltrack.trackers.transt.network import Network
 from evaltrack.trackers.transt.tracker import InTTransT, TransT

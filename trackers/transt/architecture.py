@@ -35,6 +35,7 @@ class Circuits:
     channels: int = 32
     kernel: int = 5
     aligned: bool = False  # move the state with the search window
+    direct: bool = False  # add to the search tokens, not only to their queries, and read back the fused tokens
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,8 @@ class Network(nn.Module):
             assert memory is not None and windows is not None
             memory, modulation = self.circuits.follow(memory, features, windows)
             expectation = memory.excitation
-            fused, query = self.fusion(template, search, modulation)
-            memory = self.circuits.feed_back(memory, query)
+            direct = self.circuits.direct
+            fused, query = self.fusion(template, search + modulation if direct else search, modulation)
+            memory = self.circuits.feed_back(memory, fused if direct else query)
         boxes = (self.box_head(fused).float() + self.box_prior).sigmoid()
         return Output(self.class_head(fused).float(), boxes, memory, expectation)
