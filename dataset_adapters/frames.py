@@ -58,8 +58,15 @@ class ImageFiles(Frames):
         return len(self.names)
 
     def __getitem__(self, index: int) -> Image:
-        [frame] = self._decode([self.names[index]])
-        return frame
+        return self.decode(self.encoded(index), index)
+
+    def encoded(self, index: int) -> bytes:
+        """The file's bytes. Reading and decoding are apart, so that each can be timed."""
+        [data] = self._read([self.names[index]])
+        return data
+
+    def decode(self, data: bytes, index: int) -> Image:
+        return images.decode(data, f"{self.path}/{self.names[index]}")
 
     def __iter__(self) -> Iterator[Image]:
         return self._decode(self.names)
