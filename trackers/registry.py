@@ -1,6 +1,7 @@
 """The built-in trackers, by name. Listing them imports none of them."""
 
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 
 @dataclass(frozen=True)
@@ -8,6 +9,18 @@ class TrackerEntry:
     target: str  # module:Class
     summary: str
     ships_weights: bool = False
+    pretrained: str | None = None  # its default model on the Hugging Face Hub
+    extra: tuple[str, str] | None = None  # the extra that it needs, and a module which that brings
+
+    @property
+    def has_weights(self) -> bool:
+        return self.ships_weights or self.pretrained is not None
+
+    def obstacle(self) -> str | None:
+        """What keeps it from running here, if anything does."""
+        if self.extra and not find_spec(self.extra[1]):
+            return f"needs pip install 'evaltrack[{self.extra[0]}]'"
+        return None if find_spec(self.target.partition(":")[0]) else "its module is missing; install evaltrack again"
 
 
 TRACKERS = {
@@ -18,6 +31,15 @@ TRACKERS = {
         "evaltrack.trackers.transt.tracker:InTTransT",
         "TransT with InT's recurrent circuits, which follow motion",
         ships_weights=True,
+    ),
+    "lstm": TrackerEntry(
+        "evaltrack.trackers.lstm.tracker:Lstm", "regresses the box with a CNN and an LSTM", ships_weights=True
+    ),
+    "sam2": TrackerEntry(
+        "evaltrack.trackers.sam2:Sam2",
+        "SAM 2.1: the box around a tracked mask",
+        pretrained="facebook/sam2.1-hiera-tiny",
+        extra=("sam2", "transformers"),
     ),
     "static": TrackerEntry("evaltrack.trackers.static:Static", "never moves: the floor"),
 }

@@ -1,5 +1,6 @@
 """From what the user wrote after `--tracker` to something that can be named, recorded and built."""
 
+import hashlib
 import inspect
 import re
 import sys
@@ -14,7 +15,7 @@ from typing import Any
 from evaltrack.core.errors import InputError, unknown
 from evaltrack.core.files import sha256
 from evaltrack.core.run_record import WeightsInfo
-from evaltrack.trackers import plugins, wrappers
+from evaltrack.trackers import plugins, pretrained, wrappers
 from evaltrack.trackers.base import Tracker
 from evaltrack.trackers.registry import TRACKERS
 from evaltrack.trackers.weights import Weights
@@ -30,7 +31,7 @@ class TrackerSpec:
     source: str  # for the record: a registry name, module:Class or file.py:Class, with no folder
     load: Callable[[], Callable[..., Any]]
     code: str  # a hash of the source code
-    weights: Weights | None = None
+    weights: Weights | pretrained.Pretrained | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
@@ -68,20 +69,23 @@ def resolve(tracker: Any, weights: str | Path | None = None) -> TrackerSpec:
         if own_weights and weights:
             raise InputError(f"Both --tracker {tracker} and --weights {weights} name weights. Give one of them.")
         weights = own_weights or weights
+        if target in TRACKERS:
+            return _built_in(target, weights)
     weights = Path(weights).expanduser().absolute() if weights else None  # before an import can change directory
     if not isinstance(tracker, str):
         spec = _from_object(tracker)
     else:
-        spec = _plug_in(target) if ":" in target else _built_in(target)
-    if spec.built_in and TRACKERS[spec.source].ships_weights:
-        spec.weights = resolve_weights(spec.source, weights)
-    elif weights:
+        spec = _plug_in(target) if ":" in target else _installed(target)
+    if weights:
         if not spec.accepts("weights"):
             raise InputError(f"{spec.source} takes no weights. For that, its constructor needs a `weights` argument.")
         spec.weights = _outside_weights(weights)
-    if weights:
-        spec.name += f"-{weights.stem}".replace("=", "")  # as in epoch=9.ckpt
+        spec.name += _suffix(weights.stem)
     return spec
+
+
+def _suffix(weights_name: str) -> str:
+    return f"-{weights_name}".replace("=", "")  # as in epoch=9.ckpt
 
 
 def _split(text: str) -> tuple[str, str]:
@@ -92,13 +96,37 @@ def _split(text: str) -> tuple[str, str]:
     return (in_file[1], in_file[2] or "") if in_file else (target, weights)
 
 
-def _built_in(name: str) -> TrackerSpec:
-    if name not in TRACKERS:
-        raise unknown("tracker", name, TRACKERS, "For your own, write file.py:Class or module:Class.")
-    target = TRACKERS[name].target
+def _built_in(name: str, weights: str | Path | None) -> TrackerSpec:
+    entry = TRACKERS[name]
+    if obstacle := entry.obstacle():
+        raise InputError(f"{name} cannot run here: {obstacle}.")
+    spec = TrackerSpec(name, name, lambda: plugins.load(entry.target)[0], _own_code_hash(entry.target))
+    if entry.pretrained:
+        spec.weights = pretrained.find(weights or entry.pretrained)
+        spec.name += _suffix(Path(spec.weights.path).name) if weights else ""
+    elif entry.ships_weights:
+        spec.weights = resolve_weights(name, Path(weights).expanduser().absolute() if weights else None)
+        spec.name += _suffix(spec.weights.path.stem) if weights else ""
+    elif weights:
+        raise InputError(f"{name} takes no weights.")
+    else:  # with its defaults in the record, a later release's results are not mixed with these
+        named = inspect.signature(spec.factory).parameters
+        spec.parameters = {key: each.default for key, each in named.items() if key not in OWN_OPTIONS}
+    return spec
+
+
+def _own_code_hash(target: str) -> str:
+    """Covers the tracker's module and, if that lies in a subpackage, the helpers beside it."""
     module = find_spec(target.partition(":")[0])
     assert module and module.origin
-    return TrackerSpec(name, name, lambda: plugins.load(target)[0], sha256(Path(module.origin)))
+    path = Path(module.origin)
+    if module.parent == __package__:
+        return sha256(path)
+    return hashlib.sha256(" ".join(map(sha256, sorted(path.parent.glob("[!.]*.py")))).encode()).hexdigest()
+
+
+def _installed(name: str) -> TrackerSpec:
+    raise unknown("tracker", name, TRACKERS, "For your own, write file.py:Class or module:Class.")
 
 
 def _plug_in(target: str) -> TrackerSpec:

@@ -13,8 +13,8 @@ from evaltrack.core.run_record import WeightsInfo
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "shipped"
-SHIPPED_NOTICE = (
-    "The shipped weights are small, CPU-trained models, not the paper's. For those, run "
+TRANST_NOTICE = (
+    "The shipped TransT weights are small, CPU-trained models, not the paper's. For those, run "
     "--tracker transt=transt.pth; `evaltrack train --tracker int_transt --init transt.pth` adds the circuits."
 )
 
@@ -36,7 +36,8 @@ def resolve(tracker_name: str, weights: str | Path | None) -> Weights:
     if tracker_name == "int_transt" and not (description and description["architecture"].get("circuits")):
         label += ", circuits untrained"
     info = WeightsInfo(label, sha256(path), training.get("trained_on"))
-    return Weights(path, info, SHIPPED_NOTICE if weights is None else None)
+    stands_in = weights is None and tracker_name in ("transt", "int_transt")
+    return Weights(path, info, TRANST_NOTICE if stands_in else None)
 
 
 def as_metadata(architecture: dict[str, Any], training: dict[str, Any]) -> dict[str, str]:
