@@ -99,7 +99,9 @@ class Objective(nn.Module):
         if batch.search.dtype == torch.uint8:  # a frozen backbone has been applied already
             batch = encode(network.backbone, batch)
         template = network.template_tokens(batch.template, batch.template_box)
-        memory = None if network.circuits is None else network.circuits.start(batch.boxes[:, 0])
+        start = batch.boxes[:, 0]
+        start = start + self.recipe.start_noise * start[:, 2:].repeat(1, 2) * torch.randn_like(start)
+        memory = None if network.circuits is None else network.circuits.start(start)
         outputs = []
         for features, windows in zip(batch.search.unbind(1), batch.windows.unbind(1), strict=True):
             outputs.append(network(template, features, memory, windows))

@@ -16,7 +16,7 @@ class Sampling:
     shift: float = 3.0  # range of the search window's centre, in target sizes
     scale_jitter: float = 0.25
     follow: bool = False  # each window lies around the box of the frame before, as when tracking
-    window_noise: float = 0.0  # further jitter of each frame's window on its own, in target sizes
+    window_noise: float = 0.0  # further jitter of each frame's window, in target sizes; it adds up in those that follow
     staged: bool = False  # stretch the data with cut-outs, look-alikes, occluders, blur and colour changes
     still_share: float = 0.75  # when staged; otherwise each dataset has an equal share
     twin_share: float = 0.0  # of staged shots, those in which identical objects cross
@@ -51,6 +51,7 @@ class Recipe:
     replay: int = 0  # batches of frozen-backbone features to keep, up to 2 GB; every other step then reuses some
     positive_core: float = 0.0  # above 0, only this many tokens across the target's centre are positives
     every_frame: bool = False  # supervise all search frames, not only the last
+    start_noise: float = 0.0  # of the box that the circuits start from, in target sizes; it is stale when tracking
     auxiliary_weight: float = 0.5
     dense_auxiliary: bool = False  # the circuits' own loss is TransT's, at each position, not one box
     half_precision: bool = False  # round the weights before the last validation, for a file of half the size
@@ -98,11 +99,11 @@ _STAGED_SEQUENCES = replace(
     _STAGED_PAIRS,
     frames=8,
     shift=1.0,
-    scale_jitter=0.22,
+    scale_jitter=0.17,
     follow=True,
-    window_noise=0.03,
-    still_share=0.3,
-    twin_share=0.12,
+    window_noise=0.035,
+    still_share=0.35,
+    twin_share=0.35,
 )
 
 
@@ -116,10 +117,11 @@ def _staged_circuits(optimisation: Optimisation, replay: int) -> Recipe:
     return Recipe(
         optimisation,
         _STAGED_SEQUENCES,
-        circuits=Circuits(),
+        circuits=Circuits(direct=True),
         replay=replay,
         positive_core=2.5,
         every_frame=True,
+        start_noise=0.1,
         dense_auxiliary=True,
         open_gates=True,
         half_precision=True,
@@ -145,7 +147,7 @@ PRESETS = {
             half_precision=True,
             replay=200,
         ),
-        _staged_circuits(_muon(1_400, 4, {"backbone": 0, "circuits": 3e-3, "": 4e-4}), replay=80),
+        _staged_circuits(_muon(1_700, 4, {"backbone": 0, "circuits": 2e-3, "": 3e-4}), replay=80),
     ),
     "quick": Preset(
         Recipe(

@@ -144,3 +144,12 @@ def test_samples_reach_loaders_that_are_not_forked(specs):
     sources = open_sources([*specs, "crossing"], None, "train", None)
     samples = Samples(sources, PRESETS["compact"].transt.sampling, tiny_training.ARCHITECTURE, seed=0)
     assert all(map(torch.equal, samples[0], pickle.loads(pickle.dumps(samples))[0]))
+
+
+def test_followed_windows_do_not_give_the_true_box_away(specs):
+    sampling = PRESETS["compact"].int_transt.sampling
+    samples = Samples(open_sources(specs[:1], None, "train", None), sampling, tiny_training.ARCHITECTURE, seed=0)
+    boxes = np.stack([samples[index].boxes for index in range(60)])
+    scales, heights = np.log(boxes[..., 2]), boxes[..., 1]
+    assert abs(np.corrcoef(scales[:, :-1].ravel(), scales[:, 1:].ravel())[0, 1]) < 0.2
+    assert np.abs(heights[:, -1] - heights[:, 0]).mean() > 1.8 * np.abs(np.diff(heights)).mean()
