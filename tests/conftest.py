@@ -46,3 +46,15 @@ def no_report(monkeypatch):
     from evaltrack.api import run, score
 
     monkeypatch.setattr(run, "report", lambda *given, reports, **options: score.score(*given, **options))
+
+
+@pytest.fixture
+def undisturbed(tmp_path, monkeypatch, no_report, cli):
+    """Enters the project of `troubled.py`, and gives what a run in this process saves there."""
+    import troubled
+
+    monkeypatch.chdir(tmp_path)
+    troubled.lay_out(tmp_path)
+    assert cli(*troubled.RUN, "--workers", "0", "--results", "undisturbed").status == 0
+    troubled.starts()
+    return troubled.results("undisturbed")

@@ -26,7 +26,10 @@ class Tracker(ABC):
 
 
 class BatchTracker(Tracker, Generic[State]):
-    """Keeps each sequence's state apart from the model, so that many sequences can take a step together."""
+    """Keeps each sequence's state apart from the model, so that many sequences can take a step together.
+
+    It may have the attributes `batch`, the size that it prefers, and `seconds_cropping`, a running total.
+    """
 
     @abstractmethod
     def start(self, frame: Image, box: Boxes) -> State: ...

@@ -18,12 +18,15 @@ from evaltrack.core.wording import some_of
 
 # Python imports a module once, so later edits, or another plug-in's module of the same name, would not take effect.
 _imported: dict[str, str] = {}
+_digests: dict[Path | None, dict[Path, str]] = {}  # of the files behind each plug-in, when it was last hashed
+_loaded: dict[int, tuple[Callable[..., Any], str, Path, Path | None]] = {}  # by id: factory, target, folder, file
 _OWN_FRAMES = (f"{Path(__file__).parent}{os.sep}", importlib.__file__, contextlib.__file__, "<")
 
 
 def load(target: str) -> tuple[Callable[..., Any], Path | None]:
     """The class or function, and its module's file, which one defined in a notebook lacks."""
     location, _, attribute = target.rpartition(":")
+    folder = Path.cwd()  # which the import may change
     with blamed_on(f"Importing {location}"):
         if location.endswith(".py"):
             module = _run_file(Path(location).expanduser().absolute())
@@ -34,7 +37,27 @@ def load(target: str) -> tuple[Callable[..., Any], Path | None]:
         classes = [name for name, value in vars(module).items() if isinstance(value, type)]
         raise InputError(f"{location} has no class or function {attribute!r}. Its classes: {some_of(classes, 10)}.")
     path = Path(getattr(module, "__file__", None) or "")
-    return factory, path.absolute() if path.is_file() else None
+    file = path.absolute() if path.is_file() else None
+    if location != "__main__":
+        _loaded[id(factory)] = factory, target, folder, file
+    return factory, file
+
+
+def way_to_load(thing: Any) -> tuple[Callable[..., Any], tuple[Any, ...]] | None:
+    """For pickling what `load` gave: another process loads it afresh, so that its module's own set-up runs there."""
+    if id(thing) not in _loaded:
+        return None
+    _, target, folder, file = _loaded[id(thing)]
+    return _load_again, (target, folder, _digests.get(file, {}))
+
+
+def _load_again(target: str, folder: Path, digests: dict[Path, str]) -> Callable[..., Any]:
+    for path, digest in digests.items():
+        if path.is_file() and sha256(path) != digest:
+            raise InputError(f"{path} has changed since the run began, so a new worker would run other code.")
+    with contextlib.suppress(OSError):  # a cluster's node may lack it
+        os.chdir(folder)
+    return load(target)[0]
 
 
 @contextlib.contextmanager
@@ -70,7 +93,7 @@ def code_hash(entry: Path, *, rerun: bool) -> str:
                     if path not in files and path.is_file():
                         files[path] = name
                         pending.append(path)
-    digests = {path: sha256(path) for path in files}
+    _digests[entry] = digests = {path: sha256(path) for path in files}
     for path, name in files.items():
         if not (rerun and path == entry) and _imported.setdefault(name, digests[path]) != digests[path]:
             raise InputError(

@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack, redirect_stdout
+from contextlib import ExitStack, nullcontext, redirect_stdout
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,13 +16,17 @@ from evaltrack.core.errors import InputError, unknown
 from evaltrack.core.wording import some_of
 from evaltrack.dataset_adapters.registry import open_datasets
 from evaltrack.dataset_adapters.sequence import Dataset
+from evaltrack.running.cluster import connect
 from evaltrack.running.folder import RunFolder
 from evaltrack.running.jobs import Failure, prepare
-from evaltrack.running.record import Settings
+from evaltrack.running.placement import open_pool
 from evaltrack.running.runner import Runner
+from evaltrack.running.settings import Settings
+from evaltrack.running.shards import Shard
 from evaltrack.running.submission import server_for
+from evaltrack.running.timing import Timing
 from evaltrack.scoring.protocols import find_protocol
-from evaltrack.trackers.selection import select
+from evaltrack.trackers.selection import parse_settings, select
 from evaltrack.trackers.spec import TrackerSpec
 
 log = logging.getLogger("evaltrack")
@@ -37,10 +41,12 @@ class Run:
     folder: Path
     failures: list[Failure]
     submission: Path | None = None
+    timings: list[Timing] = field(default_factory=list)  # one for each repetition that had frames left to track
+    shard: Shard | None = None
 
     @property
     def succeeded(self) -> bool:
-        return not self.failures and (self.submission is not None or not self.dataset.labels_hidden)
+        return not self.failures and bool(self.submission or self.shard or not self.dataset.labels_hidden)
 
 
 @dataclass(repr=False)
@@ -74,12 +80,16 @@ def run(
     annotations: str | Path | None = None,
     weights: str | Path | None = None,
     name: str | Iterable[str] | None = None,
-    set: Mapping[str, Any] | None = None,
+    set: Mapping[str, Any] | Iterable[str] | None = None,
     runs: int = 1,
     overwrite: bool = False,
     device: str = "auto",
     precision: str = "fp32",
     batch: int | None = None,
+    workers: int | None = None,
+    timeout: float | None = None,
+    shard: str | None = None,
+    cluster: str | None = None,
     seed: int = 0,
     results: str | Path = "results",
     reports: str | Path = "reports",
@@ -95,14 +105,19 @@ def run(
     `tracker` is one or a list of: a name, `module:Class`, `file.py:Class`, a class, or a tracker. A sequence that
     fails does not raise; see the outcome's `failures`.
     """
-    settings = Settings(device, precision, seed, batch, runs, overwrite)
+    part = None if shard is None else Shard.parse(shard)
+    settings = Settings(device, precision, seed, batch, runs, overwrite, workers, timeout, part, cluster)
     datasets = open_datasets(dataset, root=root, split=split, sequences=sequences, annotations=annotations)
     results, reports = (Path(path).expanduser().absolute() for path in (results, reports))  # a plug-in may chdir
     with ExitStack() as locks:
         with redirect_stdout(sys.stderr):  # what trackers print must not get into the table or the JSON
-            specs = select(_as_list(tracker), weights, _as_list(name), set or {})
+            specs = select(_as_list(tracker), weights, _as_list(name), _parameters(set))
+            named = [isinstance(each, str) for each in _as_list(tracker)]
             _check_report_options(datasets, specs, protocol, baseline, [attributes, add_rows])
-            done = _track(specs, datasets, results, settings, locks)
+            done = _track(specs, named, datasets, results, settings, locks)
+        if part:
+            log.info(f"Shard {part} has ended. Once all have, the same command without --shard gives the scores.")
+            return RunOutcome([], runs=done)
         scorable = [each for each in done if _can_be_scored(each, partial)]
         if not scorable:
             return RunOutcome([], runs=done)
@@ -127,6 +142,15 @@ def _as_list(given: Any) -> list[Any]:
     return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
 
 
+def _parameters(given: Mapping[str, Any] | Iterable[str] | None) -> Mapping[str, Any]:
+    if isinstance(given, Mapping):
+        return given
+    texts = _as_list(given)
+    if not all(isinstance(text, str) for text in texts):
+        raise InputError(f'set should be a dict, such as {{"step": 2}}, or texts, such as ["step=2"], not {given!r}.')
+    return parse_settings(texts)
+
+
 def _check_report_options(
     datasets: list[Dataset], specs: list[TrackerSpec], protocol: str, baseline: str | None, files: list[Any]
 ) -> None:
@@ -141,30 +165,46 @@ def _check_report_options(
 
 
 def _track(
-    specs: list[TrackerSpec], datasets: list[Dataset], results: Path, settings: Settings, locks: ExitStack
+    specs: list[TrackerSpec],
+    named: list[bool],
+    datasets: list[Dataset],
+    results: Path,
+    settings: Settings,
+    locks: ExitStack,
 ) -> list[Run]:
     """Every folder is locked and checked before the first frame is tracked."""
-    planned = []
+    runners: dict[str, list[Runner]] = {spec.name: [] for spec in specs}
     for dataset in datasets:
-        jobs, faulty = prepare(dataset)
+        jobs, faulty = prepare(settings.shard.of(dataset) if settings.shard else dataset)
         for spec in specs:
             folder = RunFolder(results / dataset.key / spec.name, nested=dataset.name == "got10k")
             folder.check_names([sequence.name for sequence in dataset.sequences])
-            locks.enter_context(folder.locked())
-            planned.append((spec.name, dataset, folder, Runner(spec, folder, jobs, faulty, settings)))
+            runners[spec.name].append(locks.enter_context(Runner(spec, folder, jobs, faulty, settings).claimed()))
     for notice in dict.fromkeys(spec.weights.notice for spec in specs if spec.weights and spec.weights.notice):
         log.warning(notice)
-    done = [(Run(name, dataset, folder.path, runner.run()), folder) for name, dataset, folder, runner in planned]
-    for each, folder in done:
-        if each.failures:
-            log.error(
-                f"{each.name} on {each.dataset.key} is incomplete: {len(each.failures)} of "
-                f"{len(each.dataset.sequences)} sequences failed ({some_of([f.sequence for f in each.failures])}). "
-                f"Details are in {folder.failures}. The same command retries only those."
-            )
-        elif each.dataset.labels_hidden:
-            each.submission = _pack(each, folder.submission(each.dataset.is_subset))
-    return [each for each, _ in done]
+    with connect(settings.cluster) if settings.cluster else nullcontext() as cluster:
+        for spec, by_name, own in zip(specs, named, runners.values(), strict=True):
+            with open_pool(spec, by_name, [runner.jobs for runner in own], settings, cluster) as pool:
+                for runner in own:
+                    runner.run(pool)
+    return [
+        _conclude(name, dataset, own[index], settings.shard)
+        for index, dataset in enumerate(datasets)
+        for name, own in runners.items()
+    ]
+
+
+def _conclude(name: str, dataset: Dataset, runner: Runner, shard: Shard | None) -> Run:
+    run = Run(name, dataset, runner.folder.path, runner.failures, timings=runner.timings, shard=shard)
+    if run.failures:
+        log.error(
+            f"{name} on {dataset.key} is incomplete: {len(run.failures)} of {len(dataset.sequences)} sequences failed "
+            f"({some_of([failure.sequence for failure in run.failures])}). "
+            f"Details are in {runner.folder.failures}. The same command retries only those."
+        )
+    elif dataset.labels_hidden and not shard:
+        run.submission = _pack(run, runner.folder.submission(dataset.is_subset))
+    return run
 
 
 def _pack(run: Run, out: Path) -> Path | None:
@@ -195,4 +235,5 @@ def _run_json(run: Run) -> Record:
             {key: value for key, value in asdict(each).items() if key != "traceback"} for each in run.failures
         ],
         "submission": run.submission and str(run.submission),
+        "timings": [asdict(timing) for timing in run.timings],
     }

@@ -32,6 +32,8 @@ Baseline = Annotated[
 Partial = Annotated[bool, Option("--partial", help="Score the sequences that have results even if some are missing.")]
 Reports = Annotated[Path, Option("--reports", metavar="DIR", help="Where reports go.")]
 Device = Annotated[str, Option("--device", metavar="NAME", help="auto, cpu, cuda, cuda:1, ...")]
-Precision = Annotated[str, Option("--precision", metavar="NAME", help="The network's arithmetic, such as fp32.")]
+Precision = Annotated[
+    str, Option("--precision", metavar="NAME", help="The network's arithmetic: fp32, bf16, fp16 or int8.")
+]
 Seed = Annotated[int, Option("--seed", min=0, metavar="N", help="Seeds everything random.")]
 Json = Annotated[bool, Option("--json", help="Print JSON in place of the table.")]

@@ -26,7 +26,25 @@ Parameters = Annotated[
 Runs = Annotated[int, Option("--runs", metavar="N", help="Repeat with N seeds, for a tracker that is random.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Track again, replacing earlier results.")]
 Batch = Annotated[
-    int | None, Option("--batch", metavar="N", help="Sequences tracked together. Default: 8, or 32 on a GPU.")
+    int | None,
+    Option("--batch", metavar="N", help="Sequences that a worker tracks together. Default: the tracker's choice."),
+]
+Devices = Annotated[
+    str, Option("--device", metavar="NAME[,NAME]", help="auto, cpu, cuda, cuda:1, or several: cuda:0,cuda:1.")
+]
+Workers = Annotated[
+    int | None,
+    Option("--workers", metavar="N", help="Processes for each device; 0 tracks in this one. Default: to suit."),
+]
+Timeout = Annotated[
+    float | None,
+    Option("--timeout", metavar="SECONDS", help="The longest that a step may take; 0 is no limit. Plug-ins: 300."),
+]
+Shard = Annotated[
+    str | None, Option("--shard", metavar="I/N", help="Track one of N parts with equal frames, and score nothing.")
+]
+Cluster = Annotated[
+    str | None, Option("--cluster", metavar="ADDRESS", help="Track on a Dask scheduler's workers; local starts one.")
 ]
 Results = Annotated[Path, Option("--results", metavar="DIR", help="Where result files go.")]
 
@@ -43,9 +61,13 @@ def run(
     parameters: Parameters = None,
     runs: Runs = 1,
     overwrite: Overwrite = False,
-    device: options.Device = "auto",
+    device: Devices = "auto",
     precision: options.Precision = "fp32",
     batch: Batch = None,
+    workers: Workers = None,
+    timeout: Timeout = None,
+    shard: Shard = None,
+    cluster: Cluster = None,
     seed: options.Seed = 0,
     results: Results = Path("results"),
     reports: options.Reports = Path("reports"),
@@ -63,9 +85,8 @@ def run(
 
 def _run_and_show(*, parameters: list[str] | None, as_json: bool, **arguments: Any) -> None:
     from evaltrack.api.run import run
-    from evaltrack.trackers.selection import parse_settings
 
-    outcome = run(set=parse_settings(parameters or []), **arguments)
+    outcome = run(set=parameters, **arguments)
     if as_json or outcome.evaluations:
         show_outcome(outcome, as_json)
     for each in outcome.runs:

@@ -9,7 +9,7 @@ from evaltrack.core.errors import InputError
 from evaltrack.core.files import write_text
 
 FILE_NAME = "run.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 had no timings
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,12 @@ class RunRecord:
     code: str | None = None  # a hash of the tracker's source
     parameter_files: dict[str, str] = field(default_factory=dict)  # hashes of the files that parameters name
     dataset: str | None = None  # with its split, such as "demo-val": two datasets can share their sequences' names
+    timings: list[dict[str, Any]] = field(default_factory=list)  # one for each pass that was tracked to its end
+
+    @property
+    def largest_batch(self) -> int:
+        """Above 1, time files hold amortised times: each frame has an equal share of its step's."""
+        return max(each.get("batch") or 1 for each in (self.environment, self.environment.get("continued_with", {})))
 
     def save(self, folder: Path) -> None:
         write_text(folder / FILE_NAME, json.dumps({"format": FORMAT_VERSION, **asdict(self)}, indent=2) + "\n")

@@ -1,7 +1,6 @@
-"""The tracking loop: steps several sequences together, and refills a slot as soon as its sequence ends."""
+"""The tracking loop: steps several sequences together. They may join and leave at any step."""
 
 import logging
-from collections.abc import Callable, Generator
 from time import perf_counter
 from typing import Any
 
@@ -11,6 +10,7 @@ from evaltrack.core.boxes import Boxes, Image
 from evaltrack.running.feed import Feed
 from evaltrack.running.jobs import Failure, Job, Track
 from evaltrack.running.seeding import seed_everything
+from evaltrack.running.timing import Meter
 from evaltrack.trackers.base import BatchTracker, Tracker
 from evaltrack.trackers.wrappers import as_numbers
 
@@ -38,11 +38,11 @@ class _Slot:
     frame: Image  # the one at `index`
     state: Any
 
-    def __init__(self, job: Job) -> None:
-        self.job = job
-        self.feed = Feed(job)
+    def __init__(self, job: Job, feed: Feed) -> None:
+        self.job, self.feed = job, feed
         self.index = job.start
-        self.track = Track(job, np.zeros((job.length, 4)), np.zeros(job.length), np.full(job.length, np.nan))
+        rows = np.zeros((job.length, 4)), np.zeros(job.length), np.full(job.length, np.nan)
+        self.track = Track(job.sequence, job.fingerprint, *rows)
         self.failure: Failure | None = None
 
     def record(self, answer: Any, seconds: float) -> None:
@@ -62,45 +62,60 @@ class Engine:
     def __init__(self, tracker: Tracker, batch: int | None = None, seed: int = 0) -> None:
         self._tracker: BatchTracker[Any] = tracker if isinstance(tracker, BatchTracker) else _OneAtATime(tracker)
         self._seed = seed
-        self.device = str(getattr(tracker, "device", "")) or None
-        default = 32 if "cuda" in (self.device or "") else 8
-        self.batch = (batch or default) if isinstance(tracker, BatchTracker) else 1
-        self.frames_tracked = 0
-        self.seconds_tracking = 0.0
-        self.seconds_waiting = 0.0  # for frames
+        self._slots: list[_Slot] = []
+        self._seconds_cropping = getattr(tracker, "seconds_cropping", 0.0)
+        self.device = str(getattr(tracker, "device", None) or "") or None
+        self.batch = (batch or self._default_batch()) if isinstance(tracker, BatchTracker) else 1
+        self.meter = Meter()
+        self.has_stepped = False
 
-    def track(
-        self, jobs: list[Job], advance: Callable[[int], object] = lambda frames: None
-    ) -> Generator[Track | Failure, None, None]:
-        """Each job's outcome as it ends. `advance` is told of frames that are done with, tracked or not."""
-        waiting = sorted(jobs, key=lambda job: job.length)  # taken from the end: no long one is left to run alone
-        slots: list[_Slot] = []
-        try:
-            while waiting or slots:
-                running = len(slots)
-                while waiting and len(slots) < self.batch:
-                    slots.append(_Slot(waiting.pop()))
-                before = sum(slot.index for slot in slots[:running])
-                self._step([slot for slot in slots[:running] if self._read(slot)])
-                for slot in slots[running:]:
-                    if self._read(slot):
-                        self._start(slot)
-                advance(sum(slot.job.length if slot.ended else slot.index for slot in slots) - before)
-                for slot in [slot for slot in slots if slot.ended]:
-                    slot.feed.close()
-                    slots.remove(slot)
-                    yield slot.failure or slot.track
-        finally:
-            for slot in slots:
-                slot.feed.close()
+    @property
+    def held(self) -> int:
+        return len(self._slots)
+
+    @property
+    def frames_left(self) -> int:
+        return sum(slot.job.length - slot.index for slot in self._slots)
+
+    @property
+    def next_frame(self) -> int:
+        """Of the sequence that has been here longest, counted from 1."""
+        return self._slots[0].index + 1
+
+    def add(self, jobs: list[Job], decoders: int) -> None:
+        self._slots += [_Slot(job, Feed(job, decoders, self.meter)) for job in jobs]
+
+    def advance(self) -> list[Track | Failure]:
+        """Takes every sequence one frame on, and gives the outcomes of those that end."""
+        new = [slot for slot in self._slots if slot.index == slot.job.start]
+        self._step([slot for slot in self._slots if slot.index > slot.job.start and self._read(slot)])
+        for slot in new:
+            if self._read(slot):
+                self._start(slot)
+        if (cropping := getattr(self._tracker, "seconds_cropping", None)) is not None:
+            self.meter.add(cropping=cropping - self._seconds_cropping)
+            self._seconds_cropping = cropping
+        ended = [slot for slot in self._slots if slot.ended]
+        for slot in ended:
+            slot.feed.close()
+            self._slots.remove(slot)
+        return [slot.failure or slot.track for slot in ended]
+
+    def close(self) -> None:
+        for slot in self._slots:
+            slot.feed.close()
+
+    def _default_batch(self) -> int:
+        preferred = getattr(self._tracker, "batch", None)
+        if isinstance(preferred, int) and preferred > 0:  # a plug-in may use the name for something else
+            return preferred
+        return 32 if "cuda" in (self.device or "") else 8
 
     def _read(self, slot: _Slot) -> bool:
-        began = perf_counter()
         try:
             slot.frame = slot.feed.next()
         except Exception as error:
             slot.fail(error)
-        self.seconds_waiting += perf_counter() - began
         return not slot.failure
 
     def _start(self, slot: _Slot) -> None:
@@ -111,7 +126,7 @@ class Engine:
         except _FAULTS as error:
             slot.fail(error)
         else:
-            self._record([slot], [slot.job.box], began)
+            self._record([slot], [slot.job.box], "starting", began)
 
     def _step(self, slots: list[_Slot]) -> None:
         for first in range(0, len(slots), size := self.batch):
@@ -127,7 +142,8 @@ class Engine:
                 return
             fault = f"{type(error).__name__}: {error}"
         else:
-            self._record(slots, answers, began)
+            self._record(slots, answers, "stepping", began)
+            self.has_stepped = True
             return
         # Outside the handler, whose traceback would hold on to the failed batch's memory.
         for slot in slots:
@@ -136,10 +152,9 @@ class Engine:
             self.batch = len(slots) // 2
             log.warning(f"A batch of {len(slots)} failed ({fault:.200}). Going on with batches of {self.batch}.")
 
-    def _record(self, slots: list[_Slot], answers: list[Any], began: float) -> None:
+    def _record(self, slots: list[_Slot], answers: list[Any], activity: str, began: float) -> None:
         seconds = perf_counter() - began
-        self.seconds_tracking += seconds
-        self.frames_tracked += len(slots)
+        self.meter.add(**{activity: seconds}, frames=len(slots), steps=activity == "stepping")
         for index, slot in enumerate(slots):
             try:
                 if len(answers) != len(slots):

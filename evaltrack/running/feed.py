@@ -1,46 +1,73 @@
-"""Reads and decodes a sequence in a thread, a few frames ahead of the tracker."""
+"""Gets a sequence's frames ready, a few ahead of the tracker."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-from queue import Empty, Queue
-from threading import Event, Thread
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import islice
+from typing import TypeVar
 
 from evaltrack.core.boxes import Image
+from evaltrack.dataset_adapters.frames import ImageFiles
 from evaltrack.dataset_adapters.sequence import count_mismatch
 from evaltrack.running.jobs import Job
+from evaltrack.running.timing import Meter
 
 FRAMES_AHEAD = 4
+MOST_THREADS = 8
+
+T = TypeVar("T")
 
 
 class Feed:
-    def __init__(self, job: Job) -> None:
-        self._queue: Queue[Image | Exception] = Queue(FRAMES_AHEAD)
-        self._closed = Event()
-        self._thread = Thread(target=self._fill, args=(job,), name=f"read {job.sequence}", daemon=True)
-        self._thread.start()
+    def __init__(self, job: Job, decoders: int, meter: Meter) -> None:
+        """With no `decoders`, files are still read ahead, but `next` decodes.
+
+        That suits a worker with one core, where a decoding thread would only interrupt the tracker and spoil its times.
+        """
+        self._meter, self._indices = meter, range(job.start, job.length)
+        files = job.frames if isinstance(job.frames, ImageFiles) else None
+        self._threads = 1 if files is None else min(max(decoders, 1), MOST_THREADS)
+        self._executor = ThreadPoolExecutor(self._threads, f"read {job.sequence}")
+        if files is None:
+            decode_next = partial(self._decode_next, _exactly(job))
+            self._frames = self._ahead(decode_next) if decoders else map(decode_next, self._indices)
+        elif decoders:
+            self._frames = self._ahead(lambda index: self._decode(files, self._read(files, index), index))
+        else:
+            self._frames = map(partial(self._decode, files), self._ahead(partial(self._read, files)), self._indices)
 
     def next(self) -> Image:
         """Raises whatever reading this frame raised."""
-        item = self._queue.get()
-        if isinstance(item, Exception):
-            raise item
-        return item
+        with self._meter.timing("waiting"):
+            return next(self._frames)
 
     def close(self) -> None:
-        self._closed.set()
-        with suppress(Empty):
-            while True:  # makes room for a thread that is waiting to put a frame
-                self._queue.get_nowait()
-        self._thread.join()
+        self._executor.shutdown(cancel_futures=True)
+        self._frames = iter(())  # frees a video's decoder now, not when the collector finds the cycle
 
-    def _fill(self, job: Job) -> None:
-        try:
-            for frame in _exactly(job):
-                self._queue.put(frame)
-                if self._closed.is_set():
-                    return
-        except Exception as error:
-            self._queue.put(error)
+    def _ahead(self, work: Callable[[int], T]) -> Iterator[T]:
+        """Begins at once, so that the sequences of a batch get their first frames side by side."""
+        unbegun = (self._executor.submit(work, index) for index in self._indices)
+        begun = deque(islice(unbegun, FRAMES_AHEAD + self._threads - 1))
+
+        def take(_: int) -> T:
+            begun.extend(islice(unbegun, 1))
+            return begun.popleft().result()
+
+        return map(take, self._indices)
+
+    def _read(self, files: ImageFiles, index: int) -> bytes:
+        with self._meter.timing("reading"):
+            return files.encoded(index)
+
+    def _decode(self, files: ImageFiles, data: bytes, index: int) -> Image:
+        with self._meter.timing("decoding"):
+            return files.decode(data, index)
+
+    def _decode_next(self, frames: Iterator[Image], _: int) -> Image:
+        with self._meter.timing("decoding"):
+            return next(frames)
 
 
 def _exactly(job: Job) -> Iterator[Image]:

@@ -1,12 +1,11 @@
 """The files of one run on one dataset. Repetitions are counted from 0."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
 from evaltrack.core.errors import InputError
@@ -24,19 +23,6 @@ class RunFolder:
         self._inputs = path / ".inputs"
         self._nested = nested
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """The system releases the lock when its process dies, so none is ever left over."""
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.path.with_name(f".{self.path.name}.lock")).acquire(blocking=False)
-        except Timeout:
-            raise InputError(f"Another run is writing to {self.path}. Wait for it, or use another --name.") from None
-        with lock:
-            for scratch in self.path.rglob(".*.part"):  # of a run that was killed while it wrote
-                scratch.unlink()
-            yield
-
     def check_names(self, sequences: list[str]) -> None:
         names = {name.casefold(): name for name in sequences}
         for name in sequences:
@@ -46,6 +32,9 @@ class RunFolder:
 
     def has_results(self, sequence: str) -> bool:
         return self._boxes(sequence, 0).exists() or self._boxes(sequence, 1).exists()
+
+    def repetitions(self, sequence: str) -> int:
+        return next(repetition for repetition in count() if not self._boxes(sequence, repetition).exists())
 
     def is_complete(self, job: Job, repetition: int) -> bool:
         times = _read_rows(self._file(job.sequence, "_time"))
@@ -68,8 +57,8 @@ class RunFolder:
 
     def save(self, track: Track, repetition: int) -> None:
         """The boxes go last, so that where they exist the rest does too."""
-        sequence = track.job.sequence
-        write_text(self._inputs / sequence, track.job.fingerprint + "\n")
+        sequence = track.sequence
+        write_text(self._inputs / sequence, track.fingerprint + "\n")
         _write_column(self._file(sequence, "_time"), repetition, track.seconds, "{:.8f}")
         confidences = self._file(sequence, "_confidence")
         if confidences.exists() or not np.isnan(track.confidences).all():
@@ -80,8 +69,10 @@ class RunFolder:
         text = f"{failure}\n\n{failure.traceback}"
         write_text(self.failures / f"{failure.sequence}.log", text.encode(errors="replace").decode())
 
-    def forget_failure(self, sequence: str) -> None:
-        (self.failures / f"{sequence}.log").unlink(missing_ok=True)
+    def forget_failures(self, sequences: set[str]) -> None:
+        for path in list(self.failures.glob("*.log")):
+            if path.stem in sequences:
+                path.unlink()
         with suppress(OSError):
             self.failures.rmdir()
 

@@ -1,6 +1,7 @@
 """A job is one sequence, checked and ready to track. It ends as a `Track` or as a `Failure`."""
 
 import hashlib
+import re
 import traceback
 from dataclasses import dataclass
 
@@ -25,11 +26,12 @@ class Job:
     fingerprint: str  # of everything that the tracker is given
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Track:
     """A row for each frame. Rows before the job's start are zero."""
 
-    job: Job
+    sequence: str
+    fingerprint: str  # the job's
     boxes: Boxes
     seconds: NDArray[np.float64]  # in a batch, an equal share of the step's time
     confidences: NDArray[np.float64]  # NaN where the tracker gave none
@@ -53,9 +55,14 @@ class Failure:
         return f"{self.sequence} failed{f' at frame {self.frame}' if self.frame else ''}: {self.message}"
 
 
+def is_out_of_memory(message: str) -> bool:
+    """By the wording, since each library has its own exception."""
+    return bool(re.search(r"out of memory|MemoryError|n[o']t allocate memory|ALLOC_FAILED|ResourceExhausted", message))
+
+
 def prepare(dataset: Dataset) -> tuple[list[Job], list[Failure]]:
     """The checks that are cheap enough to make before a model is loaded."""
-    if all(sequence.frames is None for sequence in dataset.sequences):
+    if dataset.sequences and all(sequence.frames is None for sequence in dataset.sequences):
         raise InputError(
             f"This copy of {dataset.name} has annotations but no frames, so it serves for `score` and `report` only. "
             "To track, point --root at the dataset itself."
@@ -71,11 +78,15 @@ def prepare(dataset: Dataset) -> tuple[list[Job], list[Failure]]:
     return jobs, failures
 
 
+def length_of(sequence: Sequence, labels_hidden: bool) -> int:
+    return len(sequence.frames or ()) if labels_hidden else len(sequence.labels.boxes)
+
+
 def _job(sequence: Sequence, labels_hidden: bool) -> Job:
     frames, boxes = sequence.frames, sequence.labels.boxes
     if frames is None:
         raise InputError("It has annotations but no frames. Download or unpack them.")
-    length = len(frames) if labels_hidden else len(boxes)
+    length = length_of(sequence, labels_hidden)
     if not frames.has_length(length):
         raise count_mismatch(frames, len(frames), length)
     usable = np.flatnonzero(has_area(boxes))

@@ -1,34 +1,17 @@
 """What a run's results depend on, as it goes into `run.json`."""
 
+import hashlib
 import json
 import os
-import platform
-import sys
-from dataclasses import dataclass, replace
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from evaltrack.core.errors import InputError
 from evaltrack.core.files import sha256
 from evaltrack.core.run_record import RunRecord
-from evaltrack.running.engine import Engine
+from evaltrack.running.settings import Settings
 from evaltrack.trackers.spec import TrackerSpec
-
-
-@dataclass(frozen=True)
-class Settings:
-    device: str = "auto"
-    precision: str = "fp32"
-    seed: int = 0
-    batch: int | None = None
-    runs: int = 1
-    overwrite: bool = False
-
-    def __post_init__(self) -> None:
-        for option, value in (("--runs", self.runs), ("--batch", self.batch)):
-            if value is not None and not 1 <= value <= 999:  # runs have three digits in file names
-                raise InputError(f"{option} must be from 1 to 999, not {value}.")
 
 
 def describe(spec: TrackerSpec, settings: Settings, dataset_key: str) -> RunRecord:
@@ -49,26 +32,14 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
-def environment(engine: Engine) -> dict[str, Any]:
-    loaded: dict[str, Any] = {
-        name: str(sys.modules[name].__version__) for name in ("numpy", "cv2", "torch") if name in sys.modules
-    }
-    found: dict[str, Any] = {
-        "evaltrack": version("evaltrack"),
-        "python": platform.python_version(),
-        **loaded,
-        "platform": platform.platform(),
-        "cores": os.cpu_count(),
-        "device": engine.device,
-        "batch": engine.batch,
-    }
-    if engine.device and engine.device.startswith("cuda") and "torch" in sys.modules:
-        found["gpu"] = sys.modules["torch"].cuda.get_device_name(engine.device)
-    return found
+def digest(record: RunRecord) -> str:
+    return hashlib.sha256(json.dumps(asdict(record), sort_keys=True).encode()).hexdigest()[:16]
 
 
-def continued(earlier: RunRecord, now: dict[str, Any]) -> RunRecord:
-    """The record of a folder that is added to, perhaps on another machine."""
-    if now.items() <= earlier.environment.items():
-        return earlier
-    return replace(earlier, environment=earlier.environment | {"continued_with": now})
+def continued(record: RunRecord, machine: dict[str, Any], batch: int) -> RunRecord:
+    """The record of a folder that is added to, perhaps on another machine. It keeps the largest batch used there."""
+    now = {"evaltrack": version("evaltrack"), **machine}
+    environment = record.environment or now
+    if not now.items() <= environment.items():
+        environment = environment | {"continued_with": now}
+    return replace(record, environment=environment | {"batch": max(batch, record.largest_batch)})

@@ -1,7 +1,6 @@
 """Decides which of the results in a folder still stand. Nothing here changes a file."""
 
 import json
-import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -13,18 +12,17 @@ from evaltrack.running.jobs import Job
 from evaltrack.trackers.registry import TRACKERS
 from evaltrack.trackers.spec import UNKNOWN_CODE
 
-log = logging.getLogger("evaltrack")
-
 
 @dataclass(frozen=True)
 class Reuse:
     superseded: set[str]  # sequences whose files have to go before any new result is saved
     earlier: RunRecord | None  # the record of the results that stay, if any do
+    warnings: list[str]
 
 
 def decide(folder: RunFolder, record: RunRecord, jobs: list[Job], overwrite: bool) -> Reuse:
     """Raises if there are results that may be neither reused nor replaced."""
-    earlier = RunRecord.load(folder.path)
+    earlier, warnings = RunRecord.load(folder.path), []
     chosen = {job.sequence for job in jobs}
     known = chosen | set(folder.own_sequences())
     present = set(filter(folder.has_results, known))
@@ -38,15 +36,15 @@ def decide(folder: RunFolder, record: RunRecord, jobs: list[Job], overwrite: boo
             unrecorded = ["there is no run.json to say how they were made"]
             raise _refusal(folder, list(_differences(earlier, record)) if earlier else unrecorded)
         if others := sorted(present - chosen):  # one record speaks for the whole folder
-            log.warning(f"{folder.path}: the set-up has changed, so the results of {some_of(others)} go too.")
-        return Reuse(known, None)
+            warnings.append(f"{folder.path}: the set-up has changed, so the results of {some_of(others)} go too.")
+        return Reuse(known, None, warnings)
     kept = present - chosen if overwrite else present
     checked = [job for job in jobs if job.sequence in kept]
     if stale := [job.sequence for job in checked if folder.fingerprint(job.sequence) != job.fingerprint]:
         raise _refusal(folder, [f"data: they did not come from these frames and first boxes, for {some_of(stale)}"])
     if kept and earlier.code != record.code:
-        log.warning(f"{folder.path} has results from another version of {record.tracker}. --overwrite redoes them.")
-    return Reuse(chosen - kept, earlier if kept else None)
+        warnings.append(f"{folder.path} has results from another version of {record.tracker}. --overwrite redoes them.")
+    return Reuse(chosen - kept, earlier if kept else None, warnings)
 
 
 def _refusal(folder: RunFolder, changes: list[str]) -> InputError:

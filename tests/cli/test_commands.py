@@ -9,6 +9,7 @@ from layouts import moving_square, write
 import evaltrack
 from evaltrack.dataset_adapters.registry import DATASETS
 from evaltrack.trackers.registry import TRACKERS
+from evaltrack.trackers.static import Static
 
 
 @pytest.fixture(autouse=True)
@@ -51,6 +52,29 @@ def test_the_python_call_takes_classes_and_gives_what_score_gives(no_report):
     assert outcome.differences["difference"].tolist() == [0, 0, 0]
 
 
+def test_the_python_call_takes_settings_as_the_command_does(no_report):
+    def make(step):
+        given.append(step)
+        return Static()
+
+    given = []
+    for number, settings in enumerate([{"step": 2}, ["step=2"], "step=2"]):
+        evaltrack.run(make, "folder", set=settings, name=f"run{number}")
+    assert given == [2, 2, 2]
+    with pytest.raises(evaltrack.InputError, match="should be a dict"):
+        evaltrack.run(make, "folder", set=[("step", 2)])
+
+
+def test_throughput_and_latency_are_told_apart_in_the_log_the_record_and_the_json(cli, tmp_path, no_report):
+    done = cli("run", "--tracker", "static", "--dataset", "folder", "--json")
+    [timing] = json.loads(done.out)["runs"][0]["timings"]
+    assert json.loads((tmp_path / "results/folder/static/run.json").read_text())["timings"] == [timing]
+    assert (timing["frames"], timing["workers"], timing["batch"], timing["single_stream"]) == (14, 1, 1, True)
+    assert timing["frames_per_second"] == 14 / timing["seconds"]
+    assert min(timing["seconds_in"][part] for part in ("reading", "decoding", "tracker")) > 0
+    assert all(text in done.err for text in ("frames/s overall", "Single-stream latency", *timing["hardware"]))
+
+
 def test_several_datasets_each_with_its_own_split(cli, tmp_path, no_report):
     layouts.got10k(tmp_path / "got", [moving_square(3)], "val")
     layouts.trackingnet(tmp_path / "net", {"v_0": moving_square(3)})
@@ -77,6 +101,13 @@ def test_several_datasets_each_with_its_own_split(cli, tmp_path, no_report):
         ("--name a --name b", "one --name for each"),
         ("--runs 0", "from 1 to 999"),
         ("--batch -1", "from 1 to 999"),
+        ("--workers -1", "from 0 to 999"),
+        ("--workers 0 --timeout 5", "in this process"),
+        ("--timeout nan", "--timeout must be"),
+        ("--device cuda:0,", "cuda:0,cuda:1"),
+        ("--shard 3/2", "I/N"),
+        ("--shard 0/0", "I/N"),
+        ("--shard half", "I/N"),
         ("--protocol matlab", "official"),
         ("--baseline other", "static"),
         ("--attributes none.csv", "none.csv"),

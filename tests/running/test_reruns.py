@@ -12,6 +12,8 @@ import pytest
 from filelock import FileLock
 from layouts import moving_square, rows, write
 
+from evaltrack.core.run_record import RunRecord
+
 # Environment variables steer it, so that its file can stay the same from run to run.
 TRACKER = """
 import os, signal
@@ -33,7 +35,7 @@ class Jitter:
             os.kill(os.getpid(), int(os.environ["SIGNAL"]))
         return self.box + self.spread * np.random.rand(4), 0.75
 """
-RUN = ["run", "--tracker", "jitter.py:Jitter", "--dataset", "folder", "--root", "videos"]
+RUN = ["run", "--workers=0", "--tracker", "jitter.py:Jitter", "--dataset", "folder", "--root", "videos"]
 
 
 @pytest.fixture(autouse=True)
@@ -73,7 +75,7 @@ def test_a_run_saves_boxes_times_confidences_and_its_record(cli, saved):
     assert (saved / "c_confidence.txt").read_text().split() == ["nan"] + ["0.75"] * 4
     assert (np.loadtxt(saved / "c_time.txt") > 0).tolist() == [True] * 5
     record = json.loads((saved / "run.json").read_text())
-    assert (record["format"], record["tracker"], record["parameters"]) == (1, "jitter.py:Jitter", {"spread": 0})
+    assert (record["format"], record["tracker"], record["parameters"]) == (2, "jitter.py:Jitter", {"spread": 0})
 
 
 def test_a_rerun_does_only_what_is_missing_and_gives_the_same_boxes(cli, saved, started, tmp_path):
@@ -183,7 +185,7 @@ def test_a_stopped_run_keeps_its_finished_sequences(cli, saved, started, monkeyp
 
 def test_a_plug_in_that_changes_directory_does_not_move_the_results(cli, saved, tmp_path):
     write(tmp_path / "jitter.py", TRACKER + "os.chdir('videos')")
-    assert (cli(*RUN).status, set(contents(saved, "?.txt"))) == (0, {"a.txt", "b.txt", "c.txt"})
+    assert (cli(*RUN, "--workers=1").status, set(contents(saved, "?.txt"))) == (0, {"a.txt", "b.txt", "c.txt"})
 
 
 def test_a_second_run_on_the_same_folder_is_refused(cli, saved, started):
@@ -201,6 +203,18 @@ def test_further_runs_add_files_and_columns(cli, saved, started):
     texts = [(saved / name).read_text() for name in ("a.txt", "a_002.txt", "a_003.txt")]
     assert texts[0] == first and len(set(texts)) == 3
     assert np.loadtxt(saved / "a_time.txt", delimiter=",").shape == (7, 3)
+    assert "holds 3 runs" in cli(*RUN).err
+    assert "holds 3 runs" not in cli(*RUN, "--runs", "3").err + cli(*RUN, "--overwrite").err
+
+
+def test_a_folder_with_a_record_of_format_1_is_continued(cli, saved, started):
+    cli(*RUN, "--sequences", "a")
+    record = json.loads((saved / "run.json").read_text())
+    del record["timings"]
+    write(saved / "run.json", json.dumps(record | {"format": 1, "environment": {"cores": 64, "batch": 8}}))
+    assert (cli(*RUN).status, started()) == (0, "abc")
+    record = RunRecord.load(saved)
+    assert (record.largest_batch, record.environment["cores"], record.timings[0]["frames"]) == (8, 64, 11)
 
 
 def test_boxes_that_are_not_finite_are_saved_as_nan_and_counted(cli, saved):
