@@ -27,7 +27,7 @@ def arrange(scene: Scene) -> Geometry:
     for number in range(scene.crossings):
         random = scene.random(f"twin {number}")
         (in_front if random.random() < 0.5 else behind).append(_twin(scene, target, number, random))
-    if scene.occlusion:
+    if scene.occlusion and scene.occlusion_frames:
         in_front.append(_occluder(scene, target))
     return Geometry(behind, target, in_front, camera)
 
@@ -66,6 +66,11 @@ def _target(scene: Scene, camera: Floats) -> Body:
     axes = _rotations(np.radians(scene.rotation) * time) * half_sides[:, None, :]
     bends = 0.45 * scene.deformation * np.sin(2 * np.pi * np.arange(scene.length)[:, None] / random.uniform(12, 26, 2))
     body = Body("target", outline, _path(scene.random("path"), scene.speed, scene.length) + camera, axes, bends)
+    if scene.bends_in_place and scene.deformation:
+        sway = np.subtract(body.surface(), replace(body, bends=0 * bends).surface()).mean(axis=-1).T
+        body = replace(body, centres=body.centres - sway)
+    if scene.bounce is not None:
+        return _with_bounce(scene, body, scene.bounce)
     return _with_excursion(scene, body) if scene.out_of_view_frames else body
 
 
@@ -86,6 +91,21 @@ def _with_excursion(scene: Scene, body: Body) -> Body:
     return replace(body, centres=body.centres + np.outer(np.cos(np.pi / 2 * ramp) ** 2, shift + 2 * np.sign(shift)))
 
 
+def _with_bounce(scene: Scene, body: Body, frames_outside: int) -> Body:
+    """Slants towards an edge and away again. Only the V's place depends on `frames_outside`, so no speed does."""
+    random = scene.random("bounce")
+    axis, (outwards, sideways) = random.integers(2), random.choice([-1, 1], 2)
+    slant, time = np.radians(random.uniform(25, 35)), np.arange(scene.length)
+    turn = round(0.38 * scene.length) + 0.25  # off the beat, so that no two frames are equally far out
+    centres = np.empty_like(body.centres)
+    centres[:, axis] = -outwards * scene.speed * np.cos(slant) * np.abs(time - turn)
+    centres[:, 1 - axis] = _FRAME[1 - axis] / 2 + sideways * scene.speed * np.sin(slant) * (time - time.mean())
+    sides = outwards * replace(body, centres=centres).corners()[:, [axis, axis + 2]]
+    furthest = np.sort(sides.min(axis=1))[-frames_outside] - 0.01 if frames_outside else sides.max() + 2
+    centres[:, axis] += _FRAME[axis] * (outwards > 0) - outwards * furthest
+    return replace(body, centres=centres)
+
+
 def _distractor(scene: Scene, target: Body, number: int) -> Body:
     """Circles the target, within the area that a tracker searches."""
     look = f"distractor {number}"
@@ -93,6 +113,8 @@ def _distractor(scene: Scene, target: Body, number: int) -> Body:
     time = np.arange(scene.length)
     bearing = 2.4 * number + random.uniform(0, 0.8) + random.uniform(-0.05, 0.05) * time
     reach = scene.size * (random.uniform(1.2, 1.6) + 0.1 * number + 0.4 * np.sin(time / 7 + random.uniform(0, 7)))
+    if scene.swinging:
+        reach *= np.cos(np.pi * time / random.uniform(10, 24))
     centres = target.centres + reach[:, None] * _rotations(bearing)[..., 0]
     outline = scene.likeness * target.outline + (1 - scene.likeness) * random_outline(random)
     return replace(target, look=look, outline=outline, centres=centres)
@@ -121,12 +143,13 @@ def _heading(path: Floats, moment: int) -> float:
 def _occluder(scene: Scene, target: Body) -> Body:
     """Comes by, keeps pace with the target while it hides the share asked for, and moves on."""
     random = scene.random("occluder")
-    spell = _spell(scene, 0.45, scene.occlusion_frames)
+    end, frames = scene.occlusion_end, scene.occlusion_frames
+    spell = _spell(scene, 0.45 if end is None else (end - frames / 2) / scene.length, frames)
     held = slice(*np.flatnonzero(spell == 0)[[0, -1]] + [0, 1])
     corners = target.corners(held)
     radius = 0.95 * (corners[:, 2:] - corners[:, :2]).max()
     along, across = _rotations(random.uniform(0, 2 * np.pi))
-    pace = max(0.2 * radius, 2 * radius / -spell[0])  # clear of the target in the first frame
+    pace = max(scene.occluder_pace * radius, 2 * radius / -spell[0])  # clear of the target in the first frame
     centred = Body(
         "occluder",
         random_outline(random, roughness=0.4),

@@ -42,8 +42,7 @@ class _Painter:
         geometry = arrange(scene)
         self._camera = geometry.camera.astype(int)
         self._bodies = [*geometry.behind, geometry.target, *geometry.in_front]
-        margin = 2 * MAX_CAMERA_SHIFT
-        self._ground = _bytes(textures.ground(scene.random("ground"), WIDTH + margin, HEIGHT + margin))
+        self._ground = _ground(scene.seed)
         outlines = {body.look: body.outline for body in self._bodies}
         self._skins = {look: self._skin(look) for look in outlines}
         self._shapes = {look: _shape(outline) for look, outline in outlines.items()}
@@ -59,24 +58,36 @@ class _Painter:
             turns = scene.viewpoint and body.look != "occluder"
             sprite = self._sprite(body.look, scene.viewpoint * progress) if turns else self._sprites[body.look]
             _paint(image, body, sprite, index, scene.blur)
-        if scene.lighting:
+        if scene.lighting or scene.dimming:
             gains = 1 - scene.lighting * self._tint * np.sin(1.5 * np.pi * progress) ** 2
+            gains *= 0.5 ** (scene.dimming * min(2 * progress, 1))
             cv2.LUT(image, _bytes(np.arange(256)[:, None, None] * gains), image)
         return image
 
     def _skin(self, look: str) -> Floats:
-        random = self._scene.random(f"skin of {look}")
-        if look == "occluder":
-            return np.tile(cv2.resize(textures.ground(random, 2 * _SIDE, 2 * _SIDE), (_SIDE, _SIDE)), (1, 3, 1))
-        skin = textures.skin(random)
-        likeness = self._scene.likeness
-        return skin if look == "target" else likeness * self._skin("target") + (1 - likeness) * skin
+        seed, likeness = self._scene.seed, self._scene.likeness
+        skin = _own_skin(seed, look)
+        return skin if look in ("target", "occluder") else likeness * _own_skin(seed, "target") + (1 - likeness) * skin
 
     def _sprite(self, look: str, degrees: float) -> Floats:
         """Colours, multiplied by the opacity that follows them as a fourth channel."""
         opacity, shading = self._shapes[look]
         skin = np.roll(self._skins[look], round(_SIDE * degrees / 180), axis=1)[:, _SIDE : 2 * _SIDE]
         return np.dstack([np.clip(skin * shading, 0, 255) * opacity, opacity]).astype(np.float32)
+
+
+@lru_cache(maxsize=8)  # textures take longer than a short scene's frames, and a probe's levels share them
+def _ground(seed: int) -> Image:
+    margin = 2 * MAX_CAMERA_SHIFT
+    return _bytes(textures.ground(Scene(seed).random("ground"), WIDTH + margin, HEIGHT + margin))
+
+
+@lru_cache(maxsize=32)
+def _own_skin(seed: int, look: str) -> Floats:
+    random = Scene(seed).random(f"skin of {look}")
+    if look == "occluder":
+        return np.tile(cv2.resize(textures.ground(random, 2 * _SIDE, 2 * _SIDE), (_SIDE, _SIDE)), (1, 3, 1))
+    return textures.skin(random)
 
 
 def _shape(outline: Floats) -> tuple[Floats, Floats]:
