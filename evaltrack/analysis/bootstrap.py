@@ -55,6 +55,8 @@ class Estimates:
     def from_draws(cls, value: Floats, draws: Floats, limits: tuple[float, float]) -> "Estimates":
         """`draws` has the shape of `value`, then one axis of resamples."""
         count = draws.shape[-1]
+        if not count:
+            return cls.without_intervals(value)
         rank = int(ALPHA / 2 * (count + 1)) - 1  # so that the interval excludes zero just when p is at most ALPHA
         ordered = np.sort(draws, axis=-1)
         tail = np.minimum(np.count_nonzero(draws <= 0, axis=-1), np.count_nonzero(draws >= 0, axis=-1))
@@ -62,18 +64,24 @@ class Estimates:
         return cls(value, ordered[..., rank].clip(*limits), ordered[..., -1 - rank].clip(*limits), p)
 
 
-@np.errstate(invalid="ignore", divide="ignore")
 def compare_means(values: Floats, weights: Floats, baseline: int, seed: int) -> tuple[Estimates, Estimates]:
     """Weighted means of `values`, which is (trackers, metrics, sequences), and their differences from the baseline's.
 
     Every tracker meets the same resamples, which makes the differences paired.
     """
+    means, draws = resample_means(values, weights, seed)
+    differences = Estimates.from_draws(means - means[baseline], draws - draws[baseline], (-1, 1))
+    return Estimates.from_draws(means, draws, (0, 1)), differences
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def resample_means(values: Floats, weights: Floats, seed: int) -> tuple[Floats, Floats]:
+    """Weighted means along the last axis, and the same with an axis of resamples, which is empty if none can be had."""
     count = values.shape[-1]
     weighted = values * weights
     means = weighted.sum(axis=-1) / weights.sum(axis=-1)
-    differences = means - means[baseline]
     if count < 2 or not weights.any():
-        return Estimates.without_intervals(means), Estimates.without_intervals(differences)
+        return means, np.empty((*means.shape, 0))
 
     # Trackers and metrics mostly share their weights, so few denominators need working out.
     distinct, which = np.unique(weights.reshape(-1, count), axis=0, return_inverse=True)
@@ -90,9 +98,7 @@ def compare_means(values: Floats, weights: Floats, baseline: int, seed: int) -> 
 
     draws = deviations.reshape(*means.shape, RESAMPLES)
     draws += means[..., None]
-    return Estimates.from_draws(means, draws, (0, 1)), Estimates.from_draws(
-        differences, draws - draws[baseline], (-1, 1)
-    )
+    return means, draws
 
 
 def _resampled_sums(series: Floats, rng: np.random.Generator) -> Floats:

@@ -6,12 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from evaltrack.analysis.bootstrap import Estimates, compare_means, holm
+from evaltrack.analysis.dials import DialScores, pool_scenes, score_dials
 from evaltrack.analysis.effects import Effects, attribute_effects
 from evaltrack.analysis.failures import Failures, LossSummary, analyse_failures
 from evaltrack.analysis.gaps import Gap
 from evaltrack.analysis.groups import Group, categories
 from evaltrack.analysis.published import QuotedRow
 from evaltrack.core.wording import count_of
+from evaltrack.dataset_adapters.scenes.dials import ProbeDataset
 from evaltrack.dataset_adapters.sequence import Dataset
 from evaltrack.scoring.engine import Scores
 from evaltrack.scoring.measures import Floats
@@ -105,6 +107,13 @@ class Evaluation:
         return [self._compare(group, fewest=1) for group in categories(self.dataset)]
 
     @cached_property
+    def dials(self) -> list[DialScores]:
+        """On the first metric. Empty unless the dataset is a probe."""
+        if not isinstance(self.dataset, ProbeDataset):
+            return []
+        return score_dials(self.dataset, self.sequence_scores[:, 0], self.baseline, self.seed)
+
+    @cached_property
     def ranking(self) -> list[int]:
         """Trackers from best to worst by the first metric."""
         return np.argsort(-self.overall.scores.value[:, 0], kind="stable").tolist()
@@ -168,6 +177,8 @@ class Evaluation:
 
     def _compare(self, group: Group, fewest: int) -> GroupScores:
         values, weights = (array[..., group.members] for array in self.by_sequence)
+        if isinstance(self.dataset, ProbeDataset):
+            values, weights = pool_scenes(self.dataset, group.members, values, weights)
         too_few = (weights > 0).sum(axis=-1, keepdims=True) < fewest
         return GroupScores(group, *compare_means(values, weights * ~too_few, self.baseline, self.seed))
 

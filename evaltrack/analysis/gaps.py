@@ -71,6 +71,7 @@ def _describe_readings(protocol: Protocol) -> str:
 _RULES: list[tuple[tuple[str, ...], Callable[[Protocol], str]]] = [
     _by_value("repair"),
     _by_value("first_frame"),
+    (("last_frames",), lambda _: "every frame counts, not only the last ones"),
     (("round_boxes", "clamp_to_image"), lambda _: "boxes are neither rounded nor clamped"),
     _by_value("valid_truth"),
     _by_value("precision_hits"),

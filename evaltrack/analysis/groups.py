@@ -50,6 +50,8 @@ def dataset_attributes(dataset: Dataset) -> list[Group]:
     if dataset.attributes:
         flags = [dataset.attributes.get(sequence.name, frozenset()) for sequence in dataset.sequences]
         return [Group(key, LASOT_ATTRIBUTES[key], np.array([key in own for own in flags])) for key in keys]
+    if dataset.name == "probe":
+        return []  # its dials are its attributes
     if dataset.key == "lasot":
         return []  # derived flags would be taken for the official ones that every paper reports
     derived = [derive_attributes(sequence.labels) for sequence in dataset.sequences]

@@ -51,6 +51,8 @@ class Outcome:
     lost_score = _table("lost_score", "The parts that add up to what each tracker lacks of a full score.")
     losses = _table("losses", "Each time that a tracker lost the target.")
     gaps = _table("gaps", "Under protocol='all', what each rule adds to the official scores.")
+    levels = _table("levels", "Of a probe: scores, changes and differences at each level of each dial.")
+    half_scores = _table("half_scores", "Of a probe: the level at which each tracker loses half its score.")
 
     @property
     def evaluations(self) -> list[Evaluation]:

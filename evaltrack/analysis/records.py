@@ -118,6 +118,28 @@ def _gaps(evaluation: Evaluation) -> Iterator[Record]:
         yield {"tracker": gap.tracker, "rule": gap.rule} | gap.changes
 
 
+def _levels(evaluation: Evaluation) -> Iterator[Record]:
+    key = evaluation.metrics[0].key
+    for own in evaluation.dials:
+        for row in range(len(evaluation.trackers)):
+            for step, level in enumerate(own.dial.levels):
+                record = {"dial": own.dial.name, "level": level, "scenes": own.scenes} | _tracker(evaluation, row)
+                record |= _columns(key, own.scores[row, step]) | _columns("change", own.changes[row, step])
+                if row != evaluation.baseline:
+                    difference = own.differences[row, step]
+                    record |= {"baseline": evaluation.names[evaluation.baseline]} | _columns("difference", difference)
+                    record |= {"p": difference.p, "p_holm": float(own.p_holm[row, step])}
+                yield record
+
+
+def _half_scores(evaluation: Evaluation) -> Iterator[Record]:
+    for own in evaluation.dials:
+        about = {"dial": own.dial.name, "unit": own.dial.unit, "hardest": own.dial.levels[-1], "scenes": own.scenes}
+        for row in range(len(evaluation.trackers)):
+            level = _columns("level", own.half_levels[row])
+            yield about | _tracker(evaluation, row) | {"outcome": own.half_outcome(row)} | level
+
+
 TABLES: dict[str, Callable[[Evaluation], Iterator[Record]]] = {
     "scores": _scores,
     "differences": _differences,
@@ -129,6 +151,8 @@ TABLES: dict[str, Callable[[Evaluation], Iterator[Record]]] = {
     "lost_score": _lost_score,
     "losses": _losses,
     "gaps": _gaps,
+    "levels": _levels,
+    "half_scores": _half_scores,
 }
 
 
@@ -167,6 +191,7 @@ def summary_json(evaluation: Evaluation) -> Record:
             "gaps": [asdict(gap) for gap in evaluation.gaps],
             "quoted": [asdict(row) for row in evaluation.quoted],
         }
+        | {name: list(TABLES[name](evaluation)) for name in ("levels", "half_scores") if evaluation.dials}
     )
 
 

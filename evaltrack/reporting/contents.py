@@ -4,8 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from evaltrack.analysis.bootstrap import RESAMPLES
+from evaltrack.analysis.evaluation import Evaluation
 from evaltrack.analysis.outcome import DatasetOutcome
 from evaltrack.reporting import attribute_figures, attribute_tables, detail_tables, failure_figures, score_tables
+from evaltrack.reporting.dial_figures import dial_curves_plot, dial_differences_plot, examples_plot
+from evaltrack.reporting.dial_tables import half_scores_table, levels_table
 from evaltrack.reporting.score_figures import curve_plot, intervals_plot
 from evaltrack.reporting.style import Cast, Plot
 from evaltrack.reporting.table import Table
@@ -30,11 +33,30 @@ def sections(outcome: DatasetOutcome, cast: Cast) -> list[Section]:
     found += [_attributes(cast), _failures(cast)]
     categories = attribute_tables.categories_table(evaluation) if evaluation.categories else None
     found.append(_section("Sequences", [detail_tables.sequences_table(evaluation, cast.featured), categories]))
+    return [*found, _method(evaluation, "sequences")]
+
+
+def probe_sections(cast: Cast) -> list[Section]:
+    evaluation = cast.evaluation
+    curves = [dial_curves_plot(cast), half_scores_table(evaluation), dial_differences_plot(cast)]
+    dials = [
+        item for own in evaluation.dials for item in (examples_plot(cast, own.dial), levels_table(evaluation, [own]))
+    ]
+    overall = [score_tables.scores_table(evaluation), detail_tables.loss_summary_table(evaluation)]
+    return [
+        _section("Curves", curves),
+        _section("Dials", dials),
+        _section("Overall", overall, [detail_tables.sequences_table(evaluation, cast.featured)]),
+        _method(evaluation, "scenes, each with all its levels"),
+    ]
+
+
+def _method(evaluation: Evaluation, resampled: str) -> Section:
     method = (
         f"Scores follow {evaluation.protocol.title}. Intervals and p-values come from {RESAMPLES:,} resamples of the "
-        f"sequences (seed {evaluation.seed}), the same ones for every tracker, widened for small samples."
+        f"{resampled} (seed {evaluation.seed}), the same ones for every tracker, widened for small samples."
     )
-    return [*found, _section("Method", [detail_tables.provenance_table(evaluation), method])]
+    return _section("Method", [detail_tables.provenance_table(evaluation), method])
 
 
 def _section(title: str, items: Iterable[Item | None], folded: Iterable[Item | None] = ()) -> Section:

@@ -15,13 +15,15 @@ import matplotlib.style
 from matplotlib.text import Text
 from PIL import Image
 
+from evaltrack.analysis.dial_findings import dial_findings
 from evaltrack.analysis.evaluation import dataset_title
 from evaltrack.analysis.findings import CAVEAT, findings, verdicts
 from evaltrack.analysis.outcome import DatasetOutcome, Outcome
 from evaltrack.analysis.records import TABLES, Record, full_json, quoted_record, records, summary_json
 from evaltrack.core.files import atomic_path
 from evaltrack.reporting.cells import GOT10K_MARK
-from evaltrack.reporting.contents import Section, sections
+from evaltrack.reporting.contents import Section, probe_sections, sections
+from evaltrack.reporting.dial_tables import probe_title
 from evaltrack.reporting.score_tables import datasets_table
 from evaltrack.reporting.style import RC, Cast, Look, Plot, assign_looks
 from evaltrack.reporting.table import Table, as_latex, as_markdown, escape_markdown, printable
@@ -97,9 +99,13 @@ def _write_dataset(outcome: DatasetOutcome, looks: dict[str, Look], path: Path) 
         # The analyses beyond the scores are made under the first protocol alone.
         folder.add_csv(table, records(table, outcome.evaluations if table in ("scores", "gaps") else [evaluation]))
     folder.add_json(full_json(evaluation) | {"other_protocols": [*map(summary_json, outcome.evaluations[1:])]})
-    subtitle = f"{evaluation.extent.capitalize()}; {evaluation.protocol.name} protocol"
-    contents = sections(outcome, Cast(evaluation, looks))
-    _add_documents(folder, dataset_title(evaluation.dataset), subtitle, findings(evaluation), contents, looks, [])
+    cast = Cast(evaluation, looks)
+    if evaluation.dials:
+        subtitle, sentences, contents = probe_title(evaluation), dial_findings(evaluation), probe_sections(cast)
+    else:
+        subtitle = f"{evaluation.extent.capitalize()}; {evaluation.protocol.name} protocol"
+        sentences, contents = findings(evaluation), sections(outcome, cast)
+    _add_documents(folder, dataset_title(evaluation.dataset), subtitle, sentences, contents, looks, [])
     return folder.write()
 
 

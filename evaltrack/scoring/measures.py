@@ -134,6 +134,8 @@ class Truth:
             counted &= self._annotated & (~self.labels.absent if self.labels.cover is None else self.labels.cover > 0)
         if self.protocol.first_frame == "dropped":
             counted[0] = False
+        if self.protocol.last_frames:
+            counted[: -self.protocol.last_frames] = False
         return counted
 
     def _fix_outcomes(self) -> None:

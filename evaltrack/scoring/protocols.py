@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evaltrack.core.errors import InputError
+from evaltrack.dataset_adapters.scenes.dials import SCORED_FRAMES
 from evaltrack.dataset_adapters.sequence import Dataset
 
 TOOLKITS = ("official", "pytracking", "ostrack", "pysot", "got10k")
@@ -65,6 +66,7 @@ class Protocol:
     first_frame: Literal["truth", "own", "dropped"] = "truth"
     round_boxes: bool = False
     clamp_to_image: bool = False
+    last_frames: int | None = None  # only so many count, at the end of each sequence
 
     # Frames without a usable annotation
     absent: Literal["miss", "invalid", "scored", "dropped_if_covered"] = "miss"
@@ -101,6 +103,12 @@ class Protocol:
 
 LASOT = Protocol()
 OWN_VIDEOS = replace(LASOT, title="LaSOT's rules, with boxes on the image's edge valid", valid_truth="positive_size")
+PROBE = replace(
+    OWN_VIDEOS,
+    title=f"LaSOT's measures, on each scene's last {SCORED_FRAMES} frames",
+    last_frames=SCORED_FRAMES,
+    average="sequences",
+)
 OTB = replace(LASOT, title="OTB's MATLAB benchmark", repair="no_area_or_all_nan", metrics=(AUC, PRECISION))
 PYTRACKING = Protocol(
     name="pytracking",
@@ -172,7 +180,7 @@ TRACKINGNET = Protocol(
     extras=(Metric("coverage", "Coverage", "coverage", "mean"),),
 )
 
-_OFFICIAL = {"lasot": LASOT, "otb": OTB, "got10k": GOT10K, "trackingnet": TRACKINGNET}
+_OFFICIAL = {"lasot": LASOT, "otb": OTB, "got10k": GOT10K, "trackingnet": TRACKINGNET, "probe": PROBE}
 
 
 def find_protocol(name: str, dataset: Dataset) -> Protocol:
