@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 import torch
-from torch import Tensor, nn
 
 from evaltrack.core.errors import InputError
 
@@ -23,6 +22,8 @@ def choose_device(name: str) -> torch.device:
 
 def autocast(device: torch.device, precision: str) -> Callable[[], AbstractContextManager[None]]:
     """Makes contexts in which networks compute at `precision`."""
+    if precision == "int8":
+        raise InputError("--precision int8 is only for tracking with transt and int_transt. Try bf16 or fp32.")
     if precision not in PRECISIONS:
         raise InputError(f"Unknown --precision {precision!r}. Choose from {', '.join(PRECISIONS)}.")
 
@@ -38,15 +39,3 @@ def autocast(device: torch.device, precision: str) -> Callable[[], AbstractConte
             torch.backends.cudnn.allow_tf32 = allowed
 
     return context
-
-
-class _OneDnnLinear(nn.Linear):
-    def forward(self, inputs: Tensor) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(inputs, self.weight, self.bias, "none", [], "")
-
-
-def speed_up_linear_layers(network: nn.Module) -> None:
-    """For float32 inference on a CPU. PyTorch's default, MKL, leaves half of an AMD processor's vector width unused."""
-    for module in network.modules():
-        if type(module) is nn.Linear and torch.backends.mkldnn.is_available():
-            module.__class__ = _OneDnnLinear

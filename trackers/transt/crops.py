@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from evaltrack.core.boxes import Boxes, Image
 
 Point = NDArray[np.float64]  # x, y
-LARGEST_PADDED_SIDE = 1536  # beyond this, sampling only the pixels needed is faster than padding
+LARGEST_PADDED_SIDE = 6  # in crop sides; beyond this, sampling only the pixels needed is faster than padding
 
 
 class Window(NamedTuple):
@@ -48,7 +48,7 @@ def crop(frame: Image, window: Window, size: int, fill: tuple[int, ...]) -> Imag
     if patch.size == 0:
         return np.full((size, size, 3), fill, np.uint8)
     if patch.shape[:2] != (side, side):
-        if side > LARGEST_PADDED_SIDE:
+        if side > LARGEST_PADDED_SIDE * size:
             return _shrink_without_padding(frame, left, top, side, size, fill)
         above, before = max(-top, 0), max(-left, 0)
         below, after = side - above - patch.shape[0], side - before - patch.shape[1]

@@ -1,5 +1,8 @@
 """TransT's feature fusion. Tokens are (batch, count, width); z is the template and x the search crop."""
 
+from collections.abc import Callable
+from typing import cast
+
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -14,6 +17,7 @@ class Attention(nn.Module):
         super().__init__()
         width, self.heads = architecture.width, architecture.heads
         self.query, self.key, self.value, self.out = (nn.Linear(width, width) for _ in range(4))
+        self.attend: Callable[..., Tensor] = functional.scaled_dot_product_attention
         self.dropout = nn.Dropout(architecture.dropout)
         self.norm = nn.LayerNorm(width)
 
@@ -23,7 +27,7 @@ class Attention(nn.Module):
         if self.training and query.is_cpu:  # there, the fused kernel's backward pass takes several times as long
             read = self.dropout((query * query.shape[-1] ** -0.5 @ key.mT).softmax(dim=-1)) @ value
         else:
-            read = functional.scaled_dot_product_attention(query, key, value, dropout_p=self.dropout.p * self.training)
+            read = self.attend(query, key, value, dropout_p=self.dropout.p * self.training)
         return self.norm(tokens + self.dropout(self.out(read.transpose(1, 2).flatten(2))))
 
 
@@ -36,7 +40,23 @@ class FeedForward(nn.Module):
         self.norm = nn.LayerNorm(architecture.width)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return self.norm(tokens + self.dropout(self.reduce(self.dropout(self.expand(tokens).relu()))))
+        hidden = functional.relu(self.expand(tokens), inplace=not self.training)
+        return self.norm(tokens + self.dropout(self.reduce(self.dropout(hidden))))
+
+
+class MatrixConvolution(nn.Linear):
+    """A 3×3 convolution whose weight is held as a matrix, which is what Muon optimises."""
+
+    def __init__(self, width: int, dilation: int) -> None:
+        super().__init__(9 * width, width)
+        self.dilation = dilation
+
+    @property
+    def kernel(self) -> Tensor:
+        return self.weight.unflatten(1, (3, 3, -1)).permute(0, 3, 1, 2)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return functional.conv2d(maps, self.kernel, self.bias, 1, self.dilation, self.dilation)
 
 
 class LocalMixing(nn.Module):
@@ -44,14 +64,11 @@ class LocalMixing(nn.Module):
 
     def __init__(self, width: int, dilation: int = 1) -> None:
         super().__init__()
-        self.dilation = dilation
-        self.kernel = nn.Linear(9 * width, width)  # held as a matrix, which is what Muon optimises
+        self.kernel = MatrixConvolution(width, dilation)
         self.out = nn.Linear(width, width)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        kernel = self.kernel.weight.unflatten(1, (3, 3, -1)).permute(0, 3, 1, 2)
-        mixed = functional.conv2d(as_maps(tokens), kernel, self.kernel.bias, 1, self.dilation, self.dilation)
-        return tokens + self.out(as_tokens(mixed.relu()))
+        return tokens + self.out(as_tokens(self.kernel(as_maps(tokens)).relu()))
 
 
 def _local_mixing(architecture: Architecture, *dilations: int) -> nn.Sequential:
@@ -71,6 +88,17 @@ class FusionLayer(nn.Module):
         query = x + steer
         z, x = self.cross_z(z, at_z, x, at_x), self.cross_x(x, steer, z, at_z)
         return self.feed_z(z), self.feed_x(self.mix_x(x)), query
+
+    def deferred(
+        self, z: Tensor, x: Tensor, at_z: Tensor, at_x: Tensor, steer: Tensor
+    ) -> tuple[Tensor, Callable[[Tensor], Tensor], Tensor]:
+        """As `forward`, but x comes as a function of the indices of the tokens wanted. Not for local mixing."""
+        z, x = self.self_z(z, at_z, z, at_z), self.self_x(x, at_x, x, at_x)
+
+        def finish(wanted: Tensor) -> Tensor:
+            return self.feed_x(self.cross_x(x[:, wanted], steer[..., wanted, :], z, at_z))
+
+        return self.feed_z(self.cross_z(z, at_z, x, at_x)), finish, x + steer
 
 
 class Decoder(nn.Module):
@@ -105,3 +133,12 @@ class Fusion(nn.Module):
         for layer in self.layers:
             z, x, query = layer(z, x, self.at_z, self.at_x, steer)
         return self.decoder(z, x, self.at_z, self.at_x), query
+
+    def deferred(self, z: Tensor, x: Tensor, modulation: Tensor | None) -> tuple[Callable[[Tensor], Tensor], Tensor]:
+        """As `forward`, but the fused tokens come as a function of their indices."""
+        steer = self.at_x if modulation is None else self.at_x + modulation
+        *layers, last = self.layers
+        for layer in layers:
+            z, x, _ = layer(z, x, self.at_z, self.at_x, steer)
+        z, finish, query = cast(FusionLayer, last).deferred(z, x, self.at_z, self.at_x, steer)
+        return lambda wanted: self.decoder(z, finish(wanted), self.at_z, self.at_x[wanted]), query

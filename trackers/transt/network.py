@@ -1,5 +1,6 @@
 """TransT, with or without the InT circuits, at any size."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -75,18 +76,42 @@ class Network(nn.Module):
         self, template: Tensor, features: Tensor, memory: Memory | None = None, windows: Tensor | None = None
     ) -> Output:
         """One frame, from template tokens and the search crops' features. The circuits need the other two."""
+        search, modulation, memory = self._search_tokens(features, memory, windows)
+        fused, query = self.fusion(template, search, modulation)
+        expectation = None
+        if self.circuits is not None and memory is not None:
+            expectation = memory.excitation
+            memory = self.circuits.feed_back(memory, fused if self.circuits.direct else query)
+        return Output(*self._heads(fused, self.box_prior), memory, expectation)
+
+    @property
+    def can_defer(self) -> bool:
+        """Whether search tokens no longer affect each other, or the memory, after the last self-attention."""
+        return not (self.architecture.local_mixing or (self.circuits is not None and self.circuits.direct))
+
+    def deferred(
+        self, template: Tensor, features: Tensor, memory: Memory | None = None, windows: Tensor | None = None
+    ) -> tuple[Callable[[Tensor], tuple[Tensor, Tensor]], Memory | None]:
+        """As `forward`, but logits and boxes come as a function of the indices of the tokens wanted."""
+        search, modulation, memory = self._search_tokens(features, memory, windows)
+        fuse, query = self.fusion.deferred(template, search, modulation)
+        if self.circuits is not None and memory is not None:
+            memory = self.circuits.feed_back(memory, query)
+        return lambda wanted: self._heads(fuse(wanted), self.box_prior[wanted]), memory
+
+    def _search_tokens(
+        self, features: Tensor, memory: Memory | None, windows: Tensor | None
+    ) -> tuple[Tensor, Tensor | None, Memory | None]:
+        """With them, the first circuit's modulation and memory."""
         search = self.project(as_tokens(features)).float()
         if self.embed_search is not None:
             search = search + self.embed_search(GEOMETRY_GAIN * (self.centres - 0.5))
-        expectation = None
         if self.circuits is None:
-            fused, _ = self.fusion(template, search)
-        else:
-            assert memory is not None and windows is not None
-            memory, modulation = self.circuits.follow(memory, features, windows)
-            expectation = memory.excitation
-            direct = self.circuits.direct
-            fused, query = self.fusion(template, search + modulation if direct else search, modulation)
-            memory = self.circuits.feed_back(memory, fused if direct else query)
-        boxes = (self.box_head(fused).float() + self.box_prior).sigmoid()
-        return Output(self.class_head(fused).float(), boxes, memory, expectation)
+            return search, None, memory
+        assert memory is not None and windows is not None
+        memory, modulation = self.circuits.follow(memory, features, windows)
+        return search + modulation if self.circuits.direct else search, modulation, memory
+
+    def _heads(self, fused: Tensor, box_prior: Tensor) -> tuple[Tensor, Tensor]:
+        boxes = (self.box_head(fused).float() + box_prior).sigmoid()
+        return self.class_head(fused).float(), boxes

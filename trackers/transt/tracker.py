@@ -1,6 +1,9 @@
 """TransT's tracking loop. InT+TransT is the same loop, with a memory carried from frame to frame."""
 
 import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,18 +15,18 @@ from torch import Tensor
 from evaltrack.core.boxes import Boxes, Image, has_area
 from evaltrack.core.errors import InputError
 from evaltrack.trackers.base import BatchTracker, Prediction
-from evaltrack.trackers.devices import autocast, choose_device, speed_up_linear_layers
+from evaltrack.trackers.devices import choose_device
 from evaltrack.trackers.transt.architecture import TEMPLATE_CONTEXT, Circuits, Tracking
+from evaltrack.trackers.transt.choice import Chooser, as_candidates
 from evaltrack.trackers.transt.circuits import Memory
 from evaltrack.trackers.transt.crops import Point, Window, crop, mean_colour
-from evaltrack.trackers.transt.grid import overlaps
-from evaltrack.trackers.transt.network import Network, Output
+from evaltrack.trackers.transt.graphs import CudaRecorder, Replayed
+from evaltrack.trackers.transt.inference import best_batch, prepare
+from evaltrack.trackers.transt.network import Network
 from evaltrack.trackers.transt.storage import load_network
 from evaltrack.trackers.weights import resolve
 
 log = logging.getLogger("evaltrack")
-
-VOTE_OVERLAP = 0.5
 
 
 @dataclass
@@ -56,16 +59,17 @@ class TransT(BatchTracker[State]):
         changes = {name: value for name, value in locals().items() if name in vars(Tracking()) and value is not None}
         network = weights if isinstance(weights, Network) else load_network(resolve(self.name, weights).path)
         self._fit_circuits(network)
-        network.backbone = network.backbone.folded()
-        self.device = choose_device(device)
-        self.precision = autocast(self.device, precision)
-        self.network = network.eval().requires_grad_(False).to(self.device)
-        if self.device.type == "cpu" and precision == "fp32":
-            speed_up_linear_layers(network)
-        self.architecture = network.architecture
+        self.network, self.architecture = network, network.architecture
         self.tracking = replace(network.architecture.tracking, **changes)
-        hann = np.hanning(self.architecture.grid)
-        self.hann = torch.from_numpy(np.outer(hann, hann).ravel())
+        self.device = choose_device(device)
+        self.precision = prepare(network, self.device, precision)
+        self.batch = best_batch(self.architecture, self.device, precision)
+        self.seconds_cropping = 0.0
+        self._threads = torch.get_num_threads()
+        self._chooser = Chooser(self.tracking, self.architecture.grid)
+        self._forward: Callable[..., list[Tensor]] = self._candidates
+        if self.device.type == "cuda":
+            self._forward = Replayed(self._candidates, self.device, CudaRecorder(self.device))
 
     def _fit_circuits(self, network: Network) -> None:
         if network.circuits is not None:
@@ -81,52 +85,69 @@ class TransT(BatchTracker[State]):
         around = Window.around(centre, size, TEMPLATE_CONTEXT)
         search = Window.around(centre, size, self.architecture.search_context)
         circuits = self.network.circuits
+        crops = self._crops([frame], [around], [fill], self.architecture.template_size)
         with self.precision():
-            features = self.network.backbone(self._batch([crop(frame, around, self.architecture.template_size, fill)]))
-            template = self.network.template_tokens(features, self._batch([around.crop_box(box)]))
-            memory = None if circuits is None else circuits.start(self._batch([search.crop_box(box)]))
+            features = self.network.backbone(crops.to(self.device))
+            template = self.network.template_tokens(features, self._batch([around.crop_box(box)]).to(self.device))
+            memory = None if circuits is None else circuits.start(self._batch([search.crop_box(box)]).to(self.device))
         return State(centre, size, fill, template, search, memory)
 
     @torch.inference_mode()
     def step(self, states: list[State], frames: list[Image]) -> list[Prediction]:
         windows = [Window.around(state.centre, state.size, self.architecture.search_context) for state in states]
-        output = self._look(states, frames, windows)
-        scores, boxes = self._choose(output)
+        # On a CPU, more at once only takes memory, and at int8 a batch would share one scale.
+        most = self.batch if self.device.type == "cpu" else len(states)
+        groups = (slice(first, first + most) for first in range(0, len(states), most))
+        found = [each for group in groups for each in self._look(states[group], frames[group], windows[group])]
         predictions = []
-        for index, (state, frame, window) in enumerate(zip(states, frames, windows, strict=True)):
-            self._move(state, window, boxes[index], frame)
-            if output.memory is not None:
-                state.memory = Memory(*(part[index : index + 1] for part in output.memory))
-            predictions.append(Prediction(np.concatenate([state.centre - state.size / 2, state.size]), scores[index]))
+        for state, frame, window, (score, box, memory) in zip(states, frames, windows, found, strict=True):
+            self._move(state, window, box, frame)
+            state.memory = memory
+            predictions.append(Prediction(np.concatenate([state.centre - state.size / 2, state.size]), score))
         return predictions
 
     def _batch(self, arrays: list[Any]) -> Tensor:
-        return torch.from_numpy(np.stack(arrays)).to(self.device, torch.float32)
+        return torch.from_numpy(np.stack(arrays)).float()
 
-    def _look(self, states: list[State], frames: list[Image], windows: list[Window]) -> Output:
-        size = self.architecture.search_size
-        crops = [crop(f, window, size, state.fill) for f, window, state in zip(frames, windows, states, strict=True)]
-        memory = moves = None
+    def _crops(self, frames: list[Image], windows: list[Window], fills: list[tuple[int, ...]], size: int) -> Tensor:
+        began = time.perf_counter()
+        crops = torch.empty(len(frames), size, size, 3, dtype=torch.uint8, pin_memory=self.device.type == "cuda")
+        pixels = crops.numpy()
+
+        def cut(index: int) -> None:
+            pixels[index] = crop(frames[index], windows[index], size, fills[index])
+
+        with ThreadPoolExecutor(self._threads) as pool:  # it starts no thread until it is given work
+            list((pool.map if min(self._threads, len(frames)) > 1 else map)(cut, range(len(frames))))
+        self.seconds_cropping += time.perf_counter() - began
+        return crops
+
+    def _look(
+        self, states: list[State], frames: list[Image], windows: list[Window]
+    ) -> list[tuple[float, Boxes, Memory | None]]:
+        """Each sequence's score, crop box and next memory."""
+        crops = self._crops(frames, windows, [state.fill for state in states], self.architecture.search_size)
+        inputs = [crops, torch.cat([state.template for state in states])]
         if self.network.circuits is not None:
-            memory = Memory(*map(torch.cat, zip(*(state.memory for state in states), strict=True)))
-            moves = self._batch([state.window.crop_box(new.box) for state, new in zip(states, windows, strict=True)])
-        with self.precision():
-            features = self.network.backbone(self._batch(crops))
-            return self.network(torch.cat([state.template for state in states]), features, memory, moves)
+            inputs += [self._batch([old.window.crop_box(new.box) for old, new in zip(states, windows, strict=True)])]
+            inputs += map(torch.cat, zip(*(state.memory for state in states), strict=True))
+        candidates, *memory = self._forward(*inputs)
+        memories = [Memory(*parts) for parts in zip(*(part.split(1) for part in memory), strict=True)]
+        return list(zip(*self._chooser.choose(candidates), memories or [None] * len(states), strict=True))
 
-    def _choose(self, output: Output) -> tuple[list[float], Boxes]:
-        """The score and crop box of each sequence's best token, after the penalty for moving far."""
-        scores, boxes = output.logits.softmax(dim=-1)[..., 0].cpu().double(), output.boxes.cpu().double()
-        if not (scores.isfinite().all() and boxes.isfinite().all()):
-            raise FloatingPointError("The network's output is not finite. Try --precision fp32.")
-        influence = self.tracking.window_influence
-        winners = torch.arange(len(scores)), (scores * (1 - influence) + self.hann * influence).argmax(dim=1)
-        chosen = boxes[winners]
-        if self.tracking.vote:
-            agreement = overlaps(boxes, chosen[:, None])[0]
-            votes = ((scores + 1e-9) * agreement * (agreement > VOTE_OVERLAP))[..., None]
-            chosen = (votes * boxes).sum(dim=1) / votes.sum(dim=1)
-        return scores[winners].tolist(), chosen.numpy()
+    def _candidates(self, crops: Tensor, template: Tensor, moves: Tensor | None = None, *parts: Tensor) -> list[Tensor]:
+        """The candidates, and then the parts of the next memory: tensors alone, so that CUDA can record it."""
+        network = self.network
+        circuit_inputs = () if moves is None else (Memory(*parts), moves.to(self.device))
+        with self.precision():
+            features = network.backbone(crops.to(self.device))
+            if self.device.type == "cpu" and network.can_defer and not self.tracking.vote:
+                predict, memory = network.deferred(template, features, *circuit_inputs)
+                candidates = self._chooser.contenders(predict, len(crops))
+            else:
+                logits, boxes, memory, _ = network(template, features, *circuit_inputs)
+                candidates = as_candidates(logits, boxes)
+        return [candidates, *(memory or ())]
 
     def _move(self, state: State, window: Window, crop_box: Boxes, frame: Image) -> None:
         tracking = self.tracking

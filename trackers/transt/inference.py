@@ -1,0 +1,73 @@
+"""Makes a network fast on one device at one precision, by replacing its layers. It can no longer be trained."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+import torch
+from torch import Tensor, nn
+
+from evaltrack.core.errors import InputError, unknown
+from evaltrack.trackers.devices import PRECISIONS, autocast
+from evaltrack.trackers.transt import kernels
+from evaltrack.trackers.transt.architecture import Architecture
+from evaltrack.trackers.transt.fusion import Attention, MatrixConvolution
+from evaltrack.trackers.transt.network import Network
+
+WINOGRAD_CHANNELS = 64  # with fewer, the transforms cost what they save
+INT8_CHANNELS = 64  # narrower layers gain little, and read or write what needs precision: pixels, boxes, InT's state
+FLOAT_PARTS = ("class_head", "box_head")
+CPU_BATCH, GPU_BATCH = (4, 1024), (64, 65536)  # the most sequences, and the most search tokens
+LARGEST_KEPT_BLOCK = 31 * 2**20
+
+
+def prepare(network: Network, device: torch.device, precision: str) -> Callable[[], AbstractContextManager[None]]:
+    """Changes `network` in place, and gives the maker of the contexts in which to call it."""
+    if precision not in (known := [*PRECISIONS, "int8"]):
+        raise unknown("precision", precision, known)
+    x86 = device.type == "cpu" and _is_x86()
+    if precision == "int8" and not x86:
+        raise InputError("--precision int8 needs --device cpu, and an x86 processor with AVX2. Try bf16 or fp32.")
+    network.backbone = network.backbone.folded()
+    network.eval().requires_grad_(False).to(device)
+    for name, layer in list(network.named_modules()):
+        if isinstance(layer, nn.Linear | nn.Conv2d):
+            if x86 and precision in ("fp32", "int8"):
+                network.set_submodule(name, _stand_in(layer, precision == "int8" and not name.startswith(FLOAT_PARTS)))
+            else:
+                layer.to(PRECISIONS[precision])  # or autocast would convert the weights at every step
+        elif isinstance(layer, Attention) and x86 and precision == "int8" and torch.cpu._is_avx512_bf16_supported():
+            layer.attend = kernels.bf16_attention
+    _keep_freed_memory()
+    return autocast(device, "fp32" if precision == "int8" else precision)
+
+
+def best_batch(architecture: Architecture, device: torch.device, precision: str) -> int:
+    if precision == "int8":
+        return 1  # a must: activations are scaled by their range over the whole batch
+    sequences, tokens = CPU_BATCH if device.type == "cpu" else GPU_BATCH
+    return max(1, min(sequences, tokens // architecture.grid**2))
+
+
+def _is_x86() -> bool:
+    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+
+
+def _keep_freed_memory() -> None:
+    """glibc returns large blocks to the system, to be faulted in again at every step, until it has freed a larger."""
+    torch.empty(LARGEST_KEPT_BLOCK, dtype=torch.uint8)
+
+
+def _stand_in(layer: nn.Linear | nn.Conv2d, int8: bool) -> kernels.Layer:
+    if isinstance(layer, nn.Conv2d):
+        weight, stride, dilation = layer.weight, layer.stride[0], layer.dilation[0]
+    elif isinstance(layer, MatrixConvolution):
+        weight, stride, dilation = nn.Parameter(layer.kernel, requires_grad=False), 1, layer.dilation
+    else:
+        wide = min(layer.weight.shape) >= INT8_CHANNELS
+        return (kernels.Int8Linear if int8 and wide else kernels.Linear)(layer.weight, layer.bias)
+    channels, kind = min(weight.shape[:2]), kernels.Convolution
+    if int8 and channels >= INT8_CHANNELS:
+        kind = kernels.Int8Convolution
+    elif weight.shape[-1] == 3 and stride == 1 and channels >= WINOGRAD_CHANNELS:
+        kind = kernels.WinogradConvolution
+    return kind(weight, layer.bias, stride, dilation)
