@@ -1,6 +1,5 @@
 """The user's own footage: a subfolder for each video, with its boxes."""
 
-import os
 import re
 from functools import partial
 from pathlib import Path
@@ -15,9 +14,9 @@ from evaltrack.dataset_adapters.frames import FolderFrames, is_image
 from evaltrack.dataset_adapters.layout import (
     Request,
     by_name,
+    file_names,
     find_folders,
     find_list,
-    require_listed,
     subfolders,
     wrong_layout,
 )
@@ -32,36 +31,36 @@ _BOX_FILE = re.compile(r"groundtruth(\.\d+)?\.txt", re.IGNORECASE)
 
 
 def load(request: Request) -> Dataset:
-    folders = find_folders(request.root, lambda folder: any(map(_BOX_FILE.fullmatch, _files(folder))), depth=2)
+    folders = find_folders(request.root, lambda folder: any(map(_BOX_FILE.fullmatch, file_names(folder))), depth=2)
     if not folders:
         raise wrong_layout(request.root, "sequences", LAYOUT)
     missing: list[str] = []
     if listing := find_list("list.txt", folders, request.root):
         present, listed = by_name(folders), read_names(listing)
         if not request.patterns:
-            require_listed(listed, present, listing)
+            request.require(listed, present, listing)
         folders = [present[name] for name in listed if name in present]
         missing = [name for name in listed if name not in present]
     elif folders != [request.root]:
-        _check_siblings(folders)
+        _check_siblings(folders, request)
     found = [sequence for folder in folders for sequence in _sequences(folder)]
     chosen = set(request.choose([sequence.name for sequence in found]))
     return Dataset("folder", request.split, [each for each in found if each.name in chosen], len(found) + len(missing))
 
 
-def _check_siblings(folders: list[Path]) -> None:
+def _check_siblings(folders: list[Path], request: Request) -> None:
     """No footage may be left out, or mixed in from another set, without a word."""
     parents = sorted({folder.parent for folder in folders})
     if len(parents) > 1:
         raise InputError(f"There are sequences in {some_of(list(map(str, parents)))}. Point --root at one of these.")
     for other in sorted(set(subfolders(parents[0])) - set(folders)):
         is_report = any(other.glob("*/index.html"))  # of a run in this folder; its figures are no footage
-        if _footage(other, _files(other)) and not is_report:
-            raise InputError(f"{other} has footage but no groundtruth.txt. Add it, or move the folder elsewhere.")
+        if _footage(other, file_names(other)) and not is_report:
+            request.refuse(f"{other} has footage but no groundtruth.txt. Add it, or move the folder elsewhere.")
 
 
 def _sequences(folder: Path) -> list[Sequence]:
-    files = _files(folder)
+    files = file_names(folder)
     footage = _footage(folder, files)
     if len(footage) > 1:
         raise InputError(f"{folder} has several sources of frames: {some_of(list(map(str, footage)))}. Keep one.")
@@ -78,12 +77,8 @@ def _footage(folder: Path, files: list[str]) -> list[Frames]:
     images = sum(map(is_image, files))
     if images > 1:  # a lone image is a preview, unless there is nothing else
         found.append(FolderFrames(folder))
-    found = found or [FolderFrames(sub) for sub in subfolders(folder) if any(map(is_image, _files(sub)))]
+    found = found or [FolderFrames(sub) for sub in subfolders(folder) if any(map(is_image, file_names(sub)))]
     return found or [FolderFrames(folder)] * images
-
-
-def _files(folder: Path) -> list[str]:
-    return os.listdir(folder) if folder.is_dir() and os.access(folder, os.R_OK) else []  # noqa: PTH208
 
 
 def _read_labels(path: Path) -> Labels:

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import struct
 from functools import cache
 from typing import cast
 
@@ -16,17 +17,34 @@ SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".ppm", "
 MAX_PIXELS = 80_000_000  # 8K video has 33 million
 MAX_BYTES = 256 * 2**20
 _EXIF_ORIENTATION = 0x0112
+_JPEG_FRAME_HEADERS = {0xFFC0, 0xFFC2}
+_JPEG_PLAIN_SEGMENTS = {0xFFC4, 0xFFDB, 0xFFDD, 0xFFFE, 0xFFE0, *range(0xFFE2, 0xFFF0)}  # not FFE1, which has EXIF
 
 
 def decode(data: bytes, source: object) -> Image:
     """Three-channel RGB, with the pixels as stored: an EXIF rotation is not applied. `source` is for messages."""
     import cv2
 
-    _check_header(data, source)
-    image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
+    if not _is_plain_jpeg(data):
+        _check_header(data, source)
+    try:
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
+    except cv2.error:
+        image = None
     if image is None:
         raise InputError(f"{source} is truncated or damaged. Restore it from the original.")
     return cast(Image, image)
+
+
+def _is_plain_jpeg(data: bytes) -> bool:
+    """Within the limit, and without EXIF. Pillow's look at the header would cost a tenth of a small frame's time."""
+    position = 2
+    while data.startswith(b"\xff\xd8") and position + 9 <= min(len(data), 2**16):
+        marker, length, height, width = struct.unpack_from(">HHxHH", data, position)
+        if marker not in _JPEG_PLAIN_SEGMENTS:
+            return marker in _JPEG_FRAME_HEADERS and height * width <= MAX_PIXELS
+        position += 2 + length
+    return False
 
 
 def _check_header(data: bytes, source: object) -> None:
@@ -41,7 +59,7 @@ def _check_header(data: bytes, source: object) -> None:
                 _warn_of_rotation(str(source).replace("\\", "/").rpartition("/")[0])
     except PIL.Image.DecompressionBombError as error:
         raise InputError(too_large) from error
-    except (OSError, ValueError, SyntaxError) as error:
+    except (OSError, ValueError, SyntaxError, TypeError, struct.error) as error:
         fault = "damaged, or not an image" if data else "empty"
         raise InputError(f"{source} is {fault}. Restore it from the original.") from error
 

@@ -1,24 +1,23 @@
-"""LaSOT: the dataset, nested by category or flat, or a copy of its toolkit, which has annotations and no frames."""
+"""LaSOT: the dataset in any form, nested by category or flat, or a copy of its toolkit, which has no frames."""
 
 import json
 import logging
 from functools import cache, partial
 from importlib.resources import files
-from pathlib import Path
 
 from evaltrack.core.errors import InputError
 from evaltrack.core.textfiles import read_boxes, read_names
 from evaltrack.core.wording import some_of
 from evaltrack.dataset_adapters import lasot_attributes
-from evaltrack.dataset_adapters.frames import FolderFrames
+from evaltrack.dataset_adapters.archives import Place
+from evaltrack.dataset_adapters.frames import frames_in
 from evaltrack.dataset_adapters.layout import (
     Request,
     by_name,
     files_by_stem,
-    find_folders,
+    find_in_any_form,
     find_list,
     read_per_frame,
-    require_listed,
     wrong_layout,
 )
 from evaltrack.dataset_adapters.sequence import Dataset, Labels, Sequence
@@ -28,9 +27,9 @@ log = logging.getLogger("evaltrack")
 LAYOUT = """\
   [<category>/]<sequence>/img/00000001.jpg ...
   [<category>/]<sequence>/groundtruth.txt, full_occlusion.txt, out_of_view.txt
-or, for scoring only, the toolkit's annos/<sequence>.txt and annos/absent/<sequence>.txt"""
+in folders, zips or an LMDB store; or, for scoring only, the toolkit's annos/<sequence>.txt and annos/absent/<sequence>.txt"""
 
-_LISTS = {"test": "testing_set.txt", "train": "training_set.txt", "extension": "extension_set.txt"}
+LISTS = {"test": "testing_set.txt", "train": "training_set.txt", "extension": "extension_set.txt"}
 _EXTENSION_CATEGORIES = (
     "atv badminton cosplay dancingshoe footbag frisbee jianzi lantern misc opossum paddle raccoon rhino skatingshoe "
     "wingsuit"
@@ -45,12 +44,16 @@ def official_names(split: str) -> list[str]:
 
 
 def load(request: Request) -> Dataset:
-    found = find_folders(request.root, lambda folder: _is_sequence(folder) or _is_toolkit(folder), depth=3)
-    toolkits = [folder for folder in found if _is_toolkit(folder)]
-    videos = by_name(folder for folder in found if folder not in toolkits)
-    list_name = _LISTS[request.split]
+    def is_whole(folders: list[Place]) -> bool:
+        return {folder.name for folder in folders}.issuperset(official_names(request.split))
+
+    found = find_in_any_form(request, lambda folder: _is_sequence(folder) or _is_toolkit(folder), 3, is_whole)
+    toolkits = next(filter(None, (list(filter(_is_toolkit, folders)) for folders in found)), [])
+    forms = [[folder for folder in folders if not _is_toolkit(folder)] for folders in found]
+    videos = by_name(*forms)
+    list_name = LISTS[request.split]
     if videos:
-        names, size = _choose(request, videos, find_list(list_name, videos.values(), request.root))
+        names, size = _choose(request, videos, find_list(list_name, next(filter(None, forms)), request.root))
         sequences = [_from_dataset(videos[name]) for name in names]
     elif len(toolkits) == 1:
         box_files = files_by_stem(toolkits[0], ".txt")
@@ -62,31 +65,29 @@ def load(request: Request) -> Dataset:
     return Dataset("lasot", request.split, sequences, size, attributes=_attributes(request, toolkits, names))
 
 
-def _is_sequence(folder: Path) -> bool:
+def _is_sequence(folder: Place) -> bool:
     return (folder / "groundtruth.txt").is_file() or (folder / "img").is_dir()
 
 
-def _is_toolkit(folder: Path) -> bool:
+def _is_toolkit(folder: Place) -> bool:
     return folder.name == "annos" and (folder / "absent").is_dir()
 
 
-def _choose(request: Request, present: dict[str, Path], listing: Path | None) -> tuple[list[str], int]:
+def _choose(request: Request, present: dict[str, Place], listing: Place | None) -> tuple[list[str], int]:
     """The sequences to use, and how many the whole split has."""
     official = official_names(request.split)
     listed = read_names(listing) if listing else [name for name in official if name in present]
     if not listed and not listing:
-        others = [split for split in _LISTS if not present.keys().isdisjoint(official_names(split))]
+        others = [split for split in LISTS if not present.keys().isdisjoint(official_names(split))]
         raise InputError(
             f"{request.root} has none of LaSOT's {request.split} sequences, only {some_of(list(present))}. "
             + (f"Use --split {others[0]}, or list" if others else "List")
-            + f" the sequences to use in {_LISTS[request.split]} there."
+            + f" the sequences to use in {LISTS[request.split]} there."
         )
-    names = request.choose(listed)
-    require_listed(names, present, listing)
-    return names, max(len(official), len(listed))
+    return request.require(request.choose(listed), present, listing), max(len(official), len(listed))
 
 
-def _attributes(request: Request, toolkits: list[Path], names: list[str]) -> lasot_attributes.Attributes:
+def _attributes(request: Request, toolkits: list[Place], names: list[str]) -> lasot_attributes.Attributes:
     if request.annotations:
         return lasot_attributes.from_toolkit(request.annotations, names)
     if request.split != "test":
@@ -99,26 +100,27 @@ def _attributes(request: Request, toolkits: list[Path], names: list[str]) -> las
     return {name: official[name] for name in names if name in official}
 
 
-def _category(name: str) -> str:
+def category_of(name: str) -> str:
     return name.rpartition("-")[0] or name
 
 
-def _from_dataset(folder: Path) -> Sequence:
-    frames = FolderFrames(folder / "img", first_number=1) if (folder / "img").is_dir() else None
-    return Sequence(folder.name, partial(_read_dataset_labels, folder), frames, _category(folder.name))
+def _from_dataset(folder: Place) -> Sequence:
+    frames = frames_in(folder / "img", first_number=1) if (folder / "img").is_dir() else None
+    return Sequence(folder.name, partial(_read_dataset_labels, folder), frames, category_of(folder.name))
 
 
-def _from_toolkit(name: str, box_file: Path) -> Sequence:
-    return Sequence(name, partial(_read_toolkit_labels, box_file), None, _category(name))
+def _from_toolkit(name: str, box_file: Place) -> Sequence:
+    return Sequence(name, partial(_read_toolkit_labels, box_file), None, category_of(name))
 
 
-def _read_dataset_labels(folder: Path) -> Labels:
+def _read_dataset_labels(folder: Place) -> Labels:
     boxes = read_boxes(folder / "groundtruth.txt")
-    occluded = read_per_frame(folder / "full_occlusion.txt", len(boxes)) != 0
-    out_of_view = read_per_frame(folder / "out_of_view.txt", len(boxes)) != 0
+    flags = read_per_frame(len(boxes), folder / "full_occlusion.txt", folder / "out_of_view.txt")
+    occluded, out_of_view = (each != 0 for each in flags)
     return Labels(boxes, occluded | out_of_view, occluded, out_of_view)
 
 
-def _read_toolkit_labels(box_file: Path) -> Labels:
+def _read_toolkit_labels(box_file: Place) -> Labels:
     boxes = read_boxes(box_file)
-    return Labels(boxes, read_per_frame(box_file.parent / "absent" / box_file.name, len(boxes)) != 0)
+    [absent] = read_per_frame(len(boxes), box_file.parent / "absent" / box_file.name)
+    return Labels(boxes, absent != 0)

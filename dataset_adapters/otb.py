@@ -10,7 +10,6 @@ from evaltrack.dataset_adapters.layout import (
     by_name,
     files_by_stem,
     find_folders,
-    require_listed,
     wrong_layout,
 )
 from evaltrack.dataset_adapters.sequence import Dataset, Labels, Sequence
@@ -58,7 +57,7 @@ def _listed(found: list[Sequence], listing: Path, request: Request) -> list[Sequ
             known.setdefault(key, []).append(sequence)
     names = [name.lower() for name in read_names(listing)]
     if not request.patterns:
-        require_listed(names, known, listing)
+        request.require(names, known, listing)
     return [sequence for name in names for sequence in known.get(name, [])]
 
 

@@ -1,8 +1,11 @@
 """Datasets by name. An adapter is a function from a `Request` to a `Dataset`, imported when it is first used."""
 
+import logging
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
@@ -10,7 +13,12 @@ from typing import TYPE_CHECKING, Any
 from evaltrack.core.errors import InputError, unknown
 
 if TYPE_CHECKING:
+    from evaltrack.dataset_adapters.layout import Request
     from evaltrack.dataset_adapters.sequence import Dataset
+
+log = logging.getLogger("evaltrack")
+
+ENTRY_POINTS = "evaltrack.datasets"
 
 
 @dataclass(frozen=True)
@@ -19,26 +27,28 @@ class DatasetEntry:
     summary: str
     splits: tuple[str, ...]  # empty where any will do
     source: str | None  # how to get the data; None where it is generated
+    package: str | None = None  # the other package that offers it; `adapter` is then a full name
 
 
-DATASETS = {
+_BUILT_IN = {
     "lasot": DatasetEntry(
         "lasot:load",
         "LaSOT: 280 long test videos with 14 attributes",
         ("test", "train", "extension"),
-        "Download it from http://vision.cs.stonybrook.edu/~lasot/download.html (the test set is 48 GB).",
+        "Download it with `evaltrack download --dataset lasot`, or the test set alone (48 GB) from "
+        "http://vision.cs.stonybrook.edu/~lasot/download.html.",
     ),
     "got10k": DatasetEntry(
         "got10k:load",
         "GOT-10k: unseen object classes; its server scores the test split",
         ("test", "val", "train"),
-        "Register at http://got-10k.aitestunion.com/downloads for the links (val and test are 1.3 GB each).",
+        "It needs registration: `evaltrack download --dataset got10k` shows the steps.",
     ),
     "trackingnet": DatasetEntry(
         "trackingnet:load",
         "TrackingNet: YouTube videos; its server scores the test split",
         ("test", "train"),
-        "Download it from https://huggingface.co/datasets/SilvioGiancola/TrackingNet (TEST.zip is 34 GB).",
+        "Download it with `evaltrack download --dataset trackingnet` (the test set is 34 GB).",
     ),
     "otb": DatasetEntry(
         "otb:load",
@@ -64,7 +74,49 @@ DATASETS = {
         ("test", "val", "train"),
         None,
     ),
+    "pathtracker": DatasetEntry(
+        "pathtracker:load",
+        "generated videos of identical dots, one of which is the target",
+        ("test", "val", "train"),
+        None,
+    ),
 }
+
+
+class _Datasets(Mapping[str, DatasetEntry]):
+    """The built-in datasets, then those of installed packages. A package is not imported until its dataset is used."""
+
+    def __getitem__(self, name: str) -> DatasetEntry:
+        return _BUILT_IN.get(name) or self._installed[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_BUILT_IN | self._installed)
+
+    def __len__(self) -> int:
+        return len(_BUILT_IN) + len(self._installed)
+
+    @cached_property
+    def _installed(self) -> dict[str, DatasetEntry]:
+        from importlib.metadata import entry_points
+
+        try:
+            points = sorted(entry_points(group=ENTRY_POINTS), key=lambda point: point.name)
+        except (ValueError, TypeError, OSError) as error:
+            log.warning(f"Other packages' datasets are left out: a package's entry_points.txt is damaged ({error}).")
+            return {}
+        entries = {}
+        for point in points:
+            name, package = point.name, point.dist.name if point.dist else point.value
+            if name in _BUILT_IN or any(other.name == name and other.value != point.value for other in points):
+                log.warning(f"The dataset {name} of {package} is left out: another one has that name.")
+            elif not re.fullmatch(r"\w{1,100}", name):
+                log.warning(f"The dataset {name!r} of {package} is left out: a name has letters, digits and _ only.")
+            else:
+                entries[name] = DatasetEntry(point.value, f"from {package}", (), f"See {package} for it.", package)
+        return entries
+
+
+DATASETS = _Datasets()
 
 
 def open_dataset(
@@ -74,8 +126,12 @@ def open_dataset(
     split: str = "test",
     sequences: str | Iterable[str] | None = None,
     annotations: str | Path | None = None,
+    faults: list[str] | None = None,
 ) -> "Dataset":
-    """`spec` is `name[-split][=DIR]`. `sequences` is one glob or several. No labels or frames are read yet."""
+    """`spec` is `name[-split][=DIR]`. `sequences` is one glob or several. No labels or frames are read yet.
+
+    With `faults`, sequences that are missing are noted there and left out, instead of being an error.
+    """
     from evaltrack.core.files import check_file_name
     from evaltrack.dataset_adapters.layout import Request
 
@@ -88,8 +144,25 @@ def open_dataset(
         raise unknown(f"{name} split", split, entry.splits)
     check_file_name(split, "The split")
     patterns = (sequences,) if isinstance(sequences, str) else tuple(() if sequences is None else sequences)
-    request = Request(folder, split, patterns, Path(annotations).expanduser() if annotations else None)
+    request = Request(folder, split, patterns, Path(annotations).expanduser() if annotations else None, faults)
+    if entry.package:
+        return _open_installed(name, entry, request)
     return resolve_name(f"{__package__}.{entry.adapter}")(request)
+
+
+def _open_installed(name: str, entry: DatasetEntry, request: "Request") -> "Dataset":
+    """Names become paths, so those that another package gives are checked as ours are."""
+    try:
+        dataset = resolve_name(str(entry.adapter))(request)
+        chosen = set(request.choose([sequence.name for sequence in dataset.sequences]))
+        sequences = [sequence for sequence in dataset.sequences if sequence.name in chosen]
+        return replace(dataset, name=name, split=request.split, sequences=sequences)
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(
+            f"The dataset {name} cannot be opened: {entry.adapter} failed with {error!r}. Mend or update {entry.package}."
+        ) from error
 
 
 def open_datasets(given: "str | Dataset | Iterable[str | Dataset]", **options: Any) -> "list[Dataset]":
@@ -124,8 +197,7 @@ def locate(spec: str, root: str | Path | None = None) -> tuple[str, Path]:
         if given:
             raise InputError(f"{name} is generated and has no root. For the videos in {given}, use --dataset folder.")
         return name, Path(name)
-    homes = filter(None, [os.environ.get("EVALTRACK_DATA"), "data"])
-    places = [Path(given)] if given else [Path(home) / name for home in homes]
+    places = [Path(given)] if given else default_roots(name)
     for place in places:
         if place.expanduser().exists():
             return name, Path(os.path.abspath(place.expanduser()))  # noqa: PTH100 (a link keeps its own name)
@@ -133,3 +205,7 @@ def locate(spec: str, root: str | Path | None = None) -> tuple[str, Path]:
         f"The dataset {name} is not at {' or '.join(map(str, places))}. {source} "
         f"Then give its folder with --root DIR, or put it at $EVALTRACK_DATA/{name}."
     )
+
+
+def default_roots(name: str) -> list[Path]:
+    return [Path(home) / name for home in (os.environ.get("EVALTRACK_DATA"), "data") if home]

@@ -4,6 +4,7 @@ import zipfile
 from dataclasses import dataclass
 
 import cv2
+import lmdb
 import numpy as np
 
 
@@ -57,11 +58,24 @@ def write_video(path, frames):
     return path
 
 
-def write_zip(path, members):
+def write_zip(path, members, level=None):
     path.parent.mkdir(parents=True, exist_ok=True)
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=level) as archive:
         for name, content in members.items():
             archive.writestr(name, content)
+    return path
+
+
+def files_of(root):
+    return {path.relative_to(root).as_posix(): path.read_bytes() for path in sorted(root.rglob("*")) if path.is_file()}
+
+
+def write_lmdb(path, files):
+    """A store as other people's scripts build it."""
+    path.mkdir(parents=True)
+    with lmdb.open(str(path), lock=False, sync=False) as store, store.begin(write=True) as transaction:
+        for name, content in files.items():
+            transaction.put(name.encode(), content)
     return path
 
 

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal, Protocol
 
 import numpy as np
 import simdjson
@@ -17,6 +17,7 @@ from evaltrack.core.errors import InputError
 MAX_BYTES = 32 * 2**20  # LaSOT's longest sequence takes under 1 MB at full precision
 MAX_LINES = 1_000_000
 MAX_TITLE_LINES = 10
+MAX_FIELDS = 8 * MAX_LINES
 
 _SEPARATORS_TO_COMMAS = bytes.maketrans(b"\t ;\n", b",,,,")
 _BOX_COLUMNS = {"x": 0, "left": 0, "y": 1, "top": 1, "w": 2, "width": 2, "h": 3, "height": 3}
@@ -24,7 +25,13 @@ _OTHER_BOX_FORMATS = re.compile(r"x_?2|x_?max|right|c_?x|x_?c|(x_?)?cent(er|re)(
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 
 
-def read_limited(file: IO[bytes], source: str) -> bytes:
+class File(Protocol):
+    """A path, or a member of an archive."""
+
+    def open(self, mode: Literal["rb"], /) -> IO[bytes]: ...
+
+
+def _read_limited(file: IO[bytes], source: str) -> bytes:
     # Reading in two steps spares ordinary files a buffer of the limit's size.
     data = file.read(2**20)
     if len(data) == 2**20:
@@ -34,30 +41,30 @@ def read_limited(file: IO[bytes], source: str) -> bytes:
     return data
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: File) -> bytes:
     try:
         with path.open("rb") as file:
-            return read_limited(file, str(path))
+            return _read_limited(file, str(path))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
-def read_boxes(path: Path) -> Boxes:
+def read_boxes(path: File) -> Boxes:
     return parse_boxes(read_bytes(path), str(path))
 
 
-def read_integers(path: Path) -> NDArray[np.int64]:
+def read_integers(path: File) -> NDArray[np.int64]:
     return parse_integers(read_bytes(path), str(path))
 
 
-def read_names(path: Path) -> list[str]:
+def read_names(path: File) -> list[str]:
     return parse_names(read_bytes(path), str(path))
 
 
 def parse_boxes(data: bytes, source: str) -> Boxes:
     """One `x,y,w,h` per line. A polygon of four corners, as in VOT, becomes the box around it."""
     table = _parse_plain_table(data)
-    if table is not None and table.shape[1] == 4 and len(table) <= MAX_LINES:
+    if table is not None and table.shape[1] == 4:
         return table
 
     titles, rows = _parse_rows(data, source)
@@ -92,7 +99,7 @@ def parse_integers(data: bytes, source: str) -> NDArray[np.int64]:
 
 
 def parse_names(data: bytes, source: str) -> list[str]:
-    names = (line.strip().rstrip(",;").strip('"') for line in _decode(data, source).splitlines())
+    names = (line.strip().rstrip(",;").strip('"') for line in _lines(data, source))
     return [name for name in names if name]
 
 
@@ -137,6 +144,8 @@ def _parse_plain_table(data: bytes) -> NDArray[np.float64] | None:
     separators = data.translate(None, b"0123456789.-+eE\r") + b"\n"
     first_row = separators[: separators.index(b"\n") + 1]
     rows = len(separators) // len(first_row)
+    if len(separators) > MAX_FIELDS or rows > MAX_LINES:
+        return None
     if first_row[:-1].strip(first_row[:1]) or first_row[:1] not in b",\t ;\n" or separators != first_row * rows:
         return None
     try:
@@ -155,14 +164,21 @@ def _decode(data: bytes, source: str) -> str:
         raise InputError(f"{source}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from error
     if max(text.count("\n"), text.count("\r")) > MAX_LINES:
         raise InputError(f"{source} has more than the limit of {MAX_LINES:,} lines. Check the path.")
+    if sum(map(text.count, ",;|\t ")) > MAX_FIELDS:
+        raise InputError(f"{source} has more than the limit of {MAX_FIELDS:,} separators. Check the path.")
     return text
+
+
+def _lines(data: bytes, source: str) -> Iterator[str]:
+    """As an editor numbers them; `splitlines` would also break at a form feed and the like."""
+    return (line.removesuffix("\n") for line in io.StringIO(_decode(data, source), newline=None))
 
 
 def _parse_rows(data: bytes, source: str) -> tuple[list[list[str]], list[tuple[int, list[float]]]]:
     """The fields of any title lines, then each row of numbers with its line number."""
     titles: list[list[str]] = []
     rows: list[tuple[int, list[float]]] = []
-    for number, line in enumerate(_decode(data, source).splitlines(), 1):
+    for number, line in enumerate(_lines(data, source), 1):
         fields = _split(line, f"{source}, line {number}")
         if not fields or (fields[0].startswith("#") and rows):
             continue

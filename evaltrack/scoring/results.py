@@ -3,8 +3,6 @@
 import logging
 import os
 import re
-import zipfile
-import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -18,13 +16,16 @@ from evaltrack.core.boxes import Boxes
 from evaltrack.core.errors import InputError
 from evaltrack.core.files import natural_key
 from evaltrack.core.run_record import FILE_NAME, RunRecord
-from evaltrack.core.textfiles import parse_boxes, parse_numbers, read_bytes, read_limited
+from evaltrack.core.textfiles import parse_boxes, parse_numbers, read_bytes
+from evaltrack.dataset_adapters.archives import Member
 from evaltrack.dataset_adapters.sequence import Dataset
+from evaltrack.dataset_adapters.zips import Zip
 
 log = logging.getLogger(__name__)
 
 MAX_DEPTH = 4  # folders searched below the one given: <toolkit>/<dataset>/<tracker>/<parameters>
 MAX_FOLDERS = 20_000
+MAX_UNPACKED_BYTES = 16 * 2**30  # 200 trackers on LaSOT take under 10 GB at full precision
 
 _NOT_RESULTS = {"__MACOSX", "annos", "anno", "failures"}
 _HUMAN4 = ("human4", "human4-2")
@@ -33,10 +34,10 @@ _HUMAN4 = ("human4", "human4-2")
 @dataclass(frozen=True)
 class ResultFile:
     path: str  # on disk, or inside `archive`
-    archive: zipfile.ZipFile | None = None
+    archive: Zip | None = None
 
     def __str__(self) -> str:
-        return f"{self.archive.filename}/{self.path}" if self.archive else self.path
+        return f"{self.archive.path}/{self.path}" if self.archive else self.path
 
     def read_boxes(self) -> Boxes:
         return parse_boxes(self._read(), str(self))
@@ -48,13 +49,7 @@ class ResultFile:
         return RunRecord.parse(self._read(), str(self))
 
     def _read(self) -> bytes:
-        if self.archive is None:
-            return read_bytes(Path(self.path))
-        try:
-            with self.archive.open(self.path) as file:
-                return read_limited(file, str(self))
-        except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError) as error:
-            raise InputError(f"Cannot unpack {self}: {error}. Make the zip again, without a password.") from error
+        return read_bytes(Member(self.archive, self.path) if self.archive else Path(self.path))
 
 
 @dataclass
@@ -96,8 +91,6 @@ def find_folders(path: Path, dataset: Dataset) -> list[ResultFolder]:
     index = _SequenceIndex(dataset)
     try:
         return list(_search_disk(path, index)) if path.is_dir() else _search_zip(path, index)
-    except zipfile.BadZipFile as error:
-        raise InputError(f"{path} is neither a folder nor a whole zip. Give the folder of result files.") from error
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or path}: {error.strerror}. Check the path.") from error
 
@@ -136,7 +129,7 @@ class _SequenceIndex:
             if sequence and suffix.lower() == "time":
                 folder.times[sequence] = file
             in_own_folder = PurePosixPath(file.path).parent.name == head
-            if sequence is None or not re.fullmatch(r"[0-9]+" if in_own_folder else r"[0-9]{3}", suffix):
+            if sequence is None or not re.fullmatch(r"[0-9]{1,9}" if in_own_folder else r"[0-9]{3}", suffix):
                 return
             run = int(suffix)
         other = folder.runs.setdefault(run, {}).setdefault(sequence, file)
@@ -172,9 +165,17 @@ def _search_disk(root: Path, index: _SequenceIndex) -> Iterator[ResultFolder]:
 
 
 def _search_zip(path: Path, index: _SequenceIndex) -> list[ResultFolder]:
-    archive = zipfile.ZipFile(path)
+    archive = Zip(path)
+    try:
+        names = archive.names()
+    except InputError as error:
+        raise InputError(f"{path} is neither a folder nor a whole zip. Give the folder of result files.") from error
+    if sum(archive.sizes([name for name in names if name.lower().endswith((".txt", ".csv"))])) > MAX_UNPACKED_BYTES:
+        raise InputError(
+            f"{path} unpacks to over {MAX_UNPACKED_BYTES >> 30} GB of text, the limit. Give fewer results."
+        )
     members: dict[PurePosixPath, list[tuple[str, ResultFile]]] = defaultdict(list)
-    for name in archive.namelist():
+    for name in names:
         member = PurePosixPath(name.replace("\\", "/"))
         if "__MACOSX" not in member.parts:
             home = member.parent.parent if index.is_inner_folder(member.parent.name) else member.parent

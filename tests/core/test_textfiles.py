@@ -128,3 +128,18 @@ def test_csv_faults(tmp_path, text, message):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         list(read_csv(tmp_path / "t.csv", ("name",)))
+
+
+@settings(derandomize=True, deadline=None, max_examples=100)
+@given(
+    st.lists(st.tuples(*[st.floats(-1e4, 1e4) | st.just(np.nan)] * 4), min_size=1, max_size=5),
+    st.sampled_from([",", ", ", "\t", " ", "  ", ";", "; "]),
+    st.sampled_from(["\n", "\r\n", "\r", "\r\n\r\n", " \n"]),
+    st.sampled_from(["", "\ufeff"]),
+    st.sampled_from([[], [["x", "y", "w", "h"]], [["Run 3"], ["left", "top", "width", "height"]]]),
+    st.sampled_from(["{!r}", "{:.17e}"]),
+)
+def test_any_mix_of_habits_gives_the_same_boxes(boxes, separator, newline, mark, titles, style):
+    lines = titles + [[style.format(value) for value in box] for box in boxes]
+    text = mark + newline.join(separator.join(line) for line in lines)
+    np.testing.assert_array_equal(parse_boxes(text.encode(), "f"), boxes)

@@ -32,10 +32,25 @@ def test_faults_are_named(tmp_path):
         load_stills(root)
 
 
-def test_a_damaged_member_of_a_zip_is_named(tmp_path):
+def test_a_damaged_image_gives_way_to_another_with_its_own_box(tmp_path, caplog):
+    root = tiny_training.coco(tmp_path)
+    file = root / "annotations" / "instances_train.json"
+    file.write_text(file.read_text().replace("[20, 10, 41, 31]", "[1, 2, 3, 4]", 1))
+    (root / "train" / "0.png").write_bytes(b"junk")
+    damaged = load_stills(root)[0]
+    assert [int(damaged.image()[0, 0, 0]) for _ in range(2)] == [10, 10]
+    assert damaged.box.tolist() == [20, 10, 41, 31]
+    assert caplog.text.count("0.png") == 1
+    for name in ("1.png", "2.png"):
+        (root / "train" / name).write_bytes(b"")
+    with pytest.raises(InputError, match=r"2\.png is empty"):
+        load_stills(root)[0].image()
+
+
+def test_a_damaged_member_of_a_zip_is_named(tmp_path, caplog):
     archive = tiny_training.coco(tmp_path, "coco.zip") / "coco.zip"
     data = bytearray(archive.read_bytes())
     data[50:60] = bytes(10)  # within the first image
     archive.write_bytes(data)
-    with pytest.raises(InputError, match=r"0\.png cannot be unpacked"):
-        load_stills(tmp_path)[0].image()
+    load_stills(tmp_path)[0].image()
+    assert "0.png cannot be unpacked" in caplog.text

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import zipfile
 from pathlib import Path
 
 import torch
@@ -12,6 +13,8 @@ from evaltrack.trackers.transt.architecture import Architecture
 from evaltrack.trackers.transt.network import Network
 
 log = logging.getLogger("evaltrack")
+
+MAX_UNPACKED_BYTES = 4 * 2**30  # ten times a checkpoint with its optimiser
 
 PICKLED_CLASSES = (
     "ltr.admin.model_constructor.NetConstructor",
@@ -53,8 +56,12 @@ class _Attributes:
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
     try:
+        if _unpacked_size(path) > MAX_UNPACKED_BYTES:
+            raise InputError(f"{path} unpacks to over {MAX_UNPACKED_BYTES >> 30} GB, the limit for a checkpoint.")
         with torch.serialization.safe_globals([(_Attributes, name) for name in PICKLED_CLASSES]):
             content = torch.load(path, map_location="cpu", weights_only=True)
+    except InputError:
+        raise
     except Exception as error:  # a damaged pickle can raise anything
         named = re.search(r"GLOBAL (\S+)", str(error))
         cause = f"it asks for `{named[1]}`, which is not safe to load" if named else "it is damaged, or of another kind"
@@ -62,7 +69,18 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
     tensors = content.get("net", content) if isinstance(content, dict) else None
     if not isinstance(tensors, dict):
         raise InputError(f"{path} is not a TransT checkpoint: it holds no dictionary of tensors.")
-    return {str(name).removeprefix("module."): value for name, value in tensors.items() if isinstance(value, Tensor)}
+    return {str(name).removeprefix("module."): value for name, value in tensors.items() if _is_plain(value)}
+
+
+def _unpacked_size(path: Path) -> int:
+    with path.open("rb") as file:
+        if file.read(2) != b"PK":  # the format before PyTorch 1.6, which is not compressed
+            return path.stat().st_size
+        return sum(member.file_size for member in zipfile.ZipFile(file).infolist())
+
+
+def _is_plain(value: object) -> bool:
+    return isinstance(value, Tensor) and value.layout == torch.strided and not (value.is_meta or value.is_quantized)
 
 
 def official_name(name: str) -> str:
