@@ -32,11 +32,11 @@ def pack(
     [trackers] = find_trackers([results], [dataset])
     if len(trackers) > 1:
         raise InputError(f"{results} holds several trackers: {some_of([t.name for t in trackers])}. Give one's folder.")
-    write_submission(dataset, partial(_read, trackers[0]), out)
+    write_submission(dataset, partial(read_entry, trackers[0]), out)
     return out
 
 
-def _read(results: TrackerResults, sequence: str) -> Entry:
+def read_entry(results: TrackerResults, sequence: str) -> Entry:
     return Entry(
         runs={str(run[sequence]): run[sequence].read_boxes() for run in results.runs if sequence in run},
         times={str(file): file.read_numbers() for file in results.times.get(sequence, [])},

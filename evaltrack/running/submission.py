@@ -3,7 +3,7 @@
 import logging
 import zipfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -35,16 +35,16 @@ class Server:
     members: Callable[[str, Entry, int], Iterator[tuple[str, str]]]  # names and texts, from an entry and its length
 
 
+@dataclass
+class Review:
+    faults: list[str] = field(default_factory=list)
+    run_counts: dict[int, str] = field(default_factory=dict)  # each with a sequence that has that many runs
+    frames: int = 0
+
+
 def _got10k_members(sequence: str, entry: Entry, length: int) -> Iterator[tuple[str, str]]:
-    for number, (source, boxes) in enumerate(entry.runs.items(), 1):
-        if (bad := np.flatnonzero(~np.isfinite(boxes).all(axis=1))).size:
-            raise InputError(f"{source} is not finite in row {bad[0] + 1}, which would make the whole AO NaN")
+    for number, boxes in enumerate(entry.runs.values(), 1):
         yield f"{sequence}/{sequence}_{number:03d}.txt", format_boxes(boxes)
-    if not entry.times:
-        raise InputError(f"there is no {sequence}_time.txt, which the server requires")
-    for source, times in entry.times.items():
-        if not times.size or times.size % length:
-            raise InputError(f"{source} has {times.size} times for {length} frames")
     rows = np.hstack([times.reshape(length, -1) for times in entry.times.values()])
     yield f"{sequence}/{sequence}_time.txt", "".join(",".join(f"{time:.8f}" for time in row) + "\n" for row in rows)
 
@@ -71,36 +71,72 @@ def server_for(dataset: Dataset) -> Server:
 def write_submission(dataset: Dataset, read: Callable[[str], Entry], out: Path) -> None:
     """Writes `out` only if every sequence passes; otherwise the error lists the faults."""
     server = server_for(dataset)
-    faults, run_counts, frames = [], {}, 0
     with atomic_path(out) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
-        for sequence in dataset.sequences:
-            try:
-                entry, length = read(sequence.name), _length(sequence, dataset)
-                _check_rows(entry, length)
-                for name, text in server.members(sequence.name, entry, length):
-                    archive.writestr(name, text)
-            except InputError as error:
-                faults.append(f"{sequence.name}: {error}")
-            else:
-                run_counts[len(entry.runs)] = sequence.name
-                frames += length
-        if len(run_counts) > 1 and dataset.name == "got10k":
-            uneven = ", ".join(f"{name} has {count}" for count, name in sorted(run_counts.items()))
-            faults.append(f"the number of runs varies, which would weight the sequences unevenly: {uneven}")
-        if faults:
-            more = [f"and {len(faults) - MAX_FAULTS_SHOWN} more"] if len(faults) > MAX_FAULTS_SHOWN else []
+
+        def write(sequence: str, entry: Entry, length: int) -> None:
+            for name, text in server.members(sequence, entry, length):
+                archive.writestr(name, text)
+
+        reviewed = review(dataset, read, passed=write)
+        if faults := reviewed.faults:
+            hidden = len(faults) - MAX_FAULTS_SHOWN
+            more = [f"and {hidden} more, which `evaltrack check` lists"] if hidden > 0 else []
             lines = "".join(f"  {fault}\n" for fault in faults[:MAX_FAULTS_SHOWN] + more)
             raise InputError(
                 f"These results cannot be submitted:\n{lines}Mend or rerun these sequences, then pack again."
             )
-    if max(run_counts) > 1 and dataset.name == "trackingnet":
+    if max(reviewed.run_counts) > 1 and dataset.name == "trackingnet":
         log.warning(f"The TrackingNet server takes one run, so {out} holds the first.")
     if dataset.is_subset:
         log.warning(
             f"{out} covers a subset: {len(dataset.sequences)} of the {dataset.full_size} sequences the server needs."
         )
-    elif frames != server.frames:
-        log.warning(f"This copy has {frames:,} frames and the official test set {server.frames:,}. Check the download.")
+    elif mismatch := wrong_total(dataset, reviewed.frames):
+        log.warning(mismatch)
+
+
+def review(
+    dataset: Dataset,
+    read: Callable[[str], Entry],
+    passed: Callable[[str, Entry, int], None] | None = None,
+    strict: bool = False,
+) -> Review:
+    """Every fault in one tracker's results. Only if `strict` is a NaN one for TrackingNet, whose server takes it."""
+    found, is_got10k = Review(), dataset.name == "got10k"
+    for sequence in dataset.sequences:
+        try:
+            entry, length = read(sequence.name), _length(sequence, dataset)
+            faults = list(_box_faults(entry, length, finite=strict or is_got10k))
+            faults += _time_faults(sequence.name, entry, length) if is_got10k and entry.runs else ()
+        except InputError as error:
+            faults = [str(error)]
+        found.faults += [f"{sequence.name}: {fault}" for fault in faults]
+        if not faults:
+            found.run_counts[len(entry.runs)] = sequence.name
+            found.frames += length
+            if passed:
+                passed(sequence.name, entry, length)
+    if len(found.run_counts) > 1 and is_got10k:
+        uneven = ", ".join(f"{name} has {count}" for count, name in sorted(found.run_counts.items()))
+        found.faults.append(f"the number of runs varies, which would weight the sequences unevenly: {uneven}")
+    if strict and not found.faults and (mismatch := wrong_total(dataset, found.frames)):
+        found.faults.append(mismatch)
+    return found
+
+
+def wrong_total(dataset: Dataset, frames: int) -> str | None:
+    """With hidden labels, only the total shows that a sequence has lost its last frames."""
+    official = server_for(dataset).frames
+    if dataset.is_subset or frames == official:
+        return None
+    return f"This copy has {frames:,} frames and the official test set {official:,}. Check the download."
+
+
+def not_finite(boxes: Boxes) -> str | None:
+    bad = np.flatnonzero(~np.isfinite(boxes).all(axis=1))
+    if not bad.size:
+        return None
+    return f"is not finite in row {bad[0] + 1} ({bad.size} in all), which spoils the score. Write 0,0,0,0 for a miss."
 
 
 def _length(sequence: Sequence, dataset: Dataset) -> int:
@@ -111,9 +147,19 @@ def _length(sequence: Sequence, dataset: Dataset) -> int:
     return len(sequence.frames)
 
 
-def _check_rows(entry: Entry, length: int) -> None:
+def _box_faults(entry: Entry, length: int, finite: bool) -> Iterator[str]:
     if not entry.runs:
-        raise InputError("there is no result file")
+        yield "there is no result file"
     for source, boxes in entry.runs.items():
         if len(boxes) != length:
-            raise InputError(f"{source} has {len(boxes)} rows for {length} frames")
+            yield f"{source} has {len(boxes)} rows for {length} frames"
+        if finite and (fault := not_finite(boxes)):
+            yield f"{source} {fault}"
+
+
+def _time_faults(sequence: str, entry: Entry, length: int) -> Iterator[str]:
+    if not entry.times:
+        yield f"there is no {sequence}_time.txt, which the server requires"
+    for source, times in entry.times.items():
+        if not times.size or times.size % max(length, 1):
+            yield f"{source} has {times.size} times for {length} frames"

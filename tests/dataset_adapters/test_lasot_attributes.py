@@ -1,9 +1,9 @@
 import hashlib
 import tarfile
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import layouts
+import loopback
+import numpy as np
 import pytest
 from layouts import moving_square, write, write_zip
 
@@ -24,22 +24,11 @@ def root(tmp_path):
 def server(tmp_path, monkeypatch):
     """Stands in for the toolkit's host, on loopback, and serves `server.body`."""
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            host.requests += 1
-            self.send_response(200 if host.body else 404)
-            self.end_headers()
-            self.wfile.write(host.body)
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as host:
-        host.requests, host.body = 0, b""
-        monkeypatch.setattr(lasot_attributes, "ARCHIVE_URL", f"http://127.0.0.1:{host.server_port}/toolkit.zip")
-        monkeypatch.setenv("no_proxy", "*")
+    with loopback.serving(monkeypatch, lambda request: request.answer(host.body, 200 if host.body else 404)) as host:
+        host.body = b""
+        monkeypatch.setattr(lasot_attributes, "ARCHIVE_URL", f"{host.url}/toolkit.zip")
         monkeypatch.setenv("EVALTRACK_CACHE", str(tmp_path / "cache"))
-        monkeypatch.delenv("EVALTRACK_OFFLINE")
-        threading.Thread(target=host.serve_forever, args=(0.01,), daemon=True).start()
         yield host
-        host.shutdown()
 
 
 @pytest.fixture
@@ -58,20 +47,24 @@ def archive(tmp_path, monkeypatch):
 def test_flags_are_downloaded_once_and_again_if_the_cache_is_damaged(root, server, archive, tmp_path):
     server.body = archive(FLAGS)
     assert [open_dataset("lasot", root=root).attributes for _ in range(2)] == [NAMED, NAMED]
-    assert server.requests == 1
+    assert len(server.requests) == 1
     [cached] = (tmp_path / "cache").iterdir()
     cached.write_text(cached.read_text().replace(" 1", " 0"))
-    assert (open_dataset("lasot", root=root).attributes, server.requests) == (NAMED, 2)
+    assert (open_dataset("lasot", root=root).attributes, len(server.requests)) == (NAMED, 2)
 
 
-@pytest.mark.parametrize("fault", ["not found", "a web page", "cut", "other flags", "offline"])
+@pytest.mark.parametrize("fault", ["not found", "a web page", "cut", "dropped", "endless", "other flags", "offline"])
 def test_a_failed_download_costs_one_line_and_caches_nothing(root, server, archive, fault, caplog, monkeypatch):
     bodies = {"not found": b"", "a web page": b"<html>", "cut": archive(FLAGS)[:9000]}
     server.body = bodies.get(fault, archive(FLAGS.replace("1", "0")))
+    if fault in ("dropped", "endless"):
+        server.body, server.cuts = archive(FLAGS), int(fault == "dropped")
+    if fault == "endless":
+        monkeypatch.setattr(lasot_attributes, "MAX_ARCHIVE_BYTES", 1000)
     if fault == "offline":
         monkeypatch.setenv("EVALTRACK_OFFLINE", "1")
     assert open_dataset("lasot", root=root).attributes == {}
-    assert server.requests == (fault != "offline")
+    assert len(server.requests) == (fault != "offline")
     assert ["--annotations" in record.message for record in caplog.records if record.levelname == "WARNING"] == [True]
     assert not (root.parent / "cache").exists()
 
@@ -80,7 +73,7 @@ def test_a_copy_of_the_toolkit_needs_no_download(root, server, tmp_path):
     flags = write(tmp_path / "toolkit" / "annos" / "att" / "airplane-1.txt", FLAGS)
     for given in flags.parents[:3]:
         assert open_dataset("lasot", root=root, annotations=given).attributes == NAMED
-    assert server.requests == 0
+    assert len(server.requests) == 0
     flags.write_text("1,0,0")
     with pytest.raises(InputError, match="14 flags"):
         open_dataset("lasot", root=root, annotations=flags.parent)
@@ -101,3 +94,24 @@ def test_sequences_that_the_toolkit_does_not_know_are_named(root, server, archiv
     write(layouts.lasot(root, {"mine-1": moving_square(2)}) / "testing_set.txt", "airplane-1\nmine-1")
     assert open_dataset("lasot", root=root).attributes == NAMED
     assert "no attribute flags for mine-1" in caplog.text
+
+
+def test_the_annotations_alone_are_checked_and_then_serve_for_scoring(server, test_data, tmp_path, cli):
+    with tarfile.open(test_data / "scoring" / "lasot_test_annos.tar.xz") as real:
+        members = {each.name: real.extractfile(each).read() for each in real if each.isfile()}
+    command = ("download", "--dataset", "lasot", "--annotations-only", "--root", tmp_path / "LaSOT")
+    server.body = write_zip(tmp_path / "real.zip", members, level=0).read_bytes()
+    assert "educational" in cli(*command).err
+    dataset = open_dataset("lasot", root=tmp_path / "LaSOT")
+    assert (sum(len(each.labels.boxes) for each in dataset.sequences), len(dataset.attributes)) == (685_360, 280)
+    assert sum(np.count_nonzero(each.labels.absent) for each in dataset.sequences) == 18_346
+    assert (cli(*command).status, len(server.requests)) == (0, 1)
+
+
+def test_other_annotations_than_the_pinned_ones_leave_nothing(server, archive, tmp_path, cli):
+    texts = {"att/": FLAGS, "absent/": "0", "": "1,2,3,4"}
+    members = {f"kit/annos/{at}{name}.txt": text for name in official_names("test") for at, text in texts.items()}
+    server.body = write_zip(tmp_path / "other.zip", members).read_bytes()
+    refused = cli("download", "--dataset", "lasot", "--annotations-only", "--root", tmp_path / "LaSOT")
+    assert refused.status == 2 and "other annotations" in refused.err
+    assert not (tmp_path / "LaSOT").exists()
