@@ -19,7 +19,13 @@ from evaltrack.scoring.engine import Scores
 from evaltrack.scoring.measures import Floats
 from evaltrack.scoring.protocols import Metric, Protocol
 
-_DATASET_TITLES = {"lasot": "LaSOT", "got10k": "GOT-10k", "trackingnet": "TrackingNet", "otb": "OTB-100"}
+_DATASET_TITLES = {
+    "lasot": "LaSOT",
+    "got10k": "GOT-10k",
+    "trackingnet": "TrackingNet",
+    "otb": "OTB-100",
+    "probe": "Probe",
+}
 
 
 def dataset_title(dataset: Dataset) -> str:
@@ -56,7 +62,7 @@ class Evaluation:
     def metrics(self) -> tuple[Metric, ...]:
         return self.protocol.metrics
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [scores.name for scores in self.trackers]
 

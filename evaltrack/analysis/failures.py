@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from evaltrack.analysis.groups import target_speed
 from evaltrack.core.boxes import Flags
 from evaltrack.dataset_adapters.sequence import Dataset, Labels
 from evaltrack.scoring.engine import Oddities, Scores, fit_truth, read_runs, weighted_mean
-from evaltrack.scoring.measures import Floats, Measures, Truth
+from evaltrack.scoring.measures import Floats, Truth
 
 LOST = 0.1  # overlap below this
 HELD = 0.3  # overlap at or above this
@@ -90,9 +89,10 @@ def analyse_failures(dataset: Dataset, trackers: list[Scores]) -> Failures:
         for row, (scores, failures) in enumerate(zip(trackers, found, strict=True)):
             for run, boxes in read_runs(scores.results, sequence, protocol, Oddities()):
                 truth = fit_truth(whole_truth, boxes)
-                measures, seen = truth.measure(boxes), visible[: len(boxes)]
-                shortfall[row, column] += split_shortfall(truth, measures, seen)
-                overlap = np.where(seen, np.nan_to_num(measures.overlap), np.nan)
+                boxes, seen = truth.as_measured(boxes), visible[: len(boxes)]
+                overlap = truth.overlap(boxes)
+                shortfall[row, column] += split_shortfall(truth, boxes, overlap, seen)
+                overlap = np.where(seen, np.fmax(overlap, 0), np.nan)
                 failures.losses += find_losses(overlap, events, sequence.name, run + 1)
                 failures.overlaps.setdefault(sequence.name, overlap.astype(np.float16))
 
@@ -105,7 +105,7 @@ def analyse_failures(dataset: Dataset, trackers: list[Scores]) -> Failures:
 
 
 @np.errstate(all="ignore")
-def split_shortfall(truth: Truth, measures: Measures, visible: Flags) -> list[float]:
+def split_shortfall(truth: Truth, boxes: Floats, overlap: Floats, visible: Flags) -> list[float]:
     """What the counted frames lack of a full score, summed by PARTS.
 
     A loose box is mended in two steps, position and size. Each costs what its step gains, averaged over both orders.
@@ -119,16 +119,16 @@ def split_shortfall(truth: Truth, measures: Measures, visible: Flags) -> list[fl
             return overlap.clip(0)
         return earned_by_rank[thresholds.searchsorted(overlap, "right" if protocol.overlap_ties_pass else "left")]
 
-    overlap = np.where(np.isnan(measures.overlap), -1, measures.overlap)
-    size = measures.boxes[2:]
+    overlap = np.fmax(overlap, -1)
+    size = boxes[2:]
     surplus = (size - truth.size) / 2
     centred = truth.overlap(np.vstack([truth.boxes[:2] - surplus, size]))
-    resized = truth.overlap(np.vstack([measures.boxes[:2] + surplus, truth.size]))
+    resized = truth.overlap(np.vstack([boxes[:2] + surplus, truth.size]))
     actual = earned(overlap)
     if_centred = earned(np.fmax(centred, overlap))
     best = np.maximum(earned(np.ones(1)), if_centred)  # success needs more than each threshold, the last of them 1
 
-    position = ((if_centred - actual + best - earned(np.nan_to_num(resized))) / 2).clip(0, best - actual)
+    position = ((if_centred - actual + best - earned(np.fmax(resized, 0))) / 2).clip(0, best - actual)
 
     present = truth.counted & visible
     lost, loose = present & (overlap < LOST), present & (overlap >= LOST)
@@ -145,7 +145,8 @@ def split_shortfall(truth: Truth, measures: Measures, visible: Flags) -> list[fl
 def recent_events(labels: Labels, attributes: frozenset[str]) -> dict[str, Flags]:
     """For each event that the labels can show, whether it happened in each frame or just before."""
     happening = {"fast_motion": target_speed(labels) > FAST}
-    unexplained = ~labels.visible
+    visible = labels.visible
+    unexplained = ~visible
     occluded = labels.occluded if labels.cover is None else labels.cover <= MOSTLY_COVERED
     for event, flags in (("occlusion", occluded), ("out_of_view", labels.out_of_view)):
         if flags is not None:
@@ -157,14 +158,20 @@ def recent_events(labels: Labels, attributes: frozenset[str]) -> dict[str, Flags
         event = "absence" if len(causes) != 1 else "occlusion" if "FOC" in causes else "out_of_view"
         happening[event] = happening.get(event, unexplained) | unexplained
 
-    def windows(series: np.ndarray) -> np.ndarray:
-        """(LOOK_BACK + 1, frames): the series at each delay."""
-        return sliding_window_view(np.pad(series, (LOOK_BACK, 0), mode="edge"), len(series))
-
-    recent = {event: np.asarray(windows(flags).any(axis=0)) for event, flags in happening.items()}
-    sides = [windows(np.where(labels.visible, side, np.nan)) for side in labels.boxes[:, 2:].T]
-    recent["size_change"] = np.fmax(*(np.fmax.reduce(side) / np.fmin.reduce(side) for side in sides)) > SIZE_CHANGE
+    recent = {event: _over_recent_frames(np.logical_or, flags) for event, flags in happening.items()}
+    sides = np.where(visible, labels.boxes[:, 2:].T, np.nan)
+    ratios = _over_recent_frames(np.fmax, sides) / _over_recent_frames(np.fmin, sides)
+    recent["size_change"] = np.fmax(*ratios) > SIZE_CHANGE
     return recent
+
+
+def _over_recent_frames(combine: np.ufunc, series: np.ndarray) -> np.ndarray:
+    """Each frame, along the last axis, combined with the LOOK_BACK before it. Each pass doubles the span."""
+    combined, span = series.copy(), 1
+    while step := min(span, LOOK_BACK + 1 - span):
+        combined[..., step:] = combine(combined[..., step:], combined[..., :-step])
+        span += step
+    return combined
 
 
 def find_losses(overlap: Floats, events: dict[str, Flags], sequence: str, run: int) -> Iterator[Loss]:
@@ -192,7 +199,8 @@ def find_losses(overlap: Floats, events: dict[str, Flags], sequence: str, run: i
 
 def _starts_of_stretches(flags: Flags) -> NDArray[np.intp]:
     """Where `flags` begins to hold for MIN_FRAMES, or until the end."""
-    starts, ends = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).T
+    padded = np.concatenate([[False], flags, [False]])
+    starts, ends = np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2).T
     return starts[(ends - starts >= MIN_FRAMES) | (ends == len(flags))]
 
 

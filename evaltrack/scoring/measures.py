@@ -53,14 +53,17 @@ class Truth:
         return self.boxes.shape[1]
 
     @np.errstate(all="ignore")
-    def measure(self, result: Boxes) -> Measures:
-        """`result` has one row for each annotated frame."""
+    def as_measured(self, result: Boxes) -> Floats:
+        """`result`, which has one row for each annotated frame, after what the protocol does to it."""
         boxes = result.T.copy()
         self._repair(boxes)
         if self.protocol.first_frame == "truth":
             boxes[:, 0] = self._first_box
-        boxes = self._round_and_clamp(boxes)
+        return self._round_and_clamp(boxes)
 
+    @np.errstate(all="ignore")
+    def measure(self, result: Boxes) -> Measures:
+        boxes = self.as_measured(result)
         centre = self._centre(boxes)
         offset = centre - self.centre
         if self.protocol.normalize == "squares":
