@@ -15,6 +15,7 @@ from evaltrack.running.timing import Meter
 
 FRAMES_AHEAD = 4
 MOST_THREADS = 8
+FILES_TOGETHER = 8  # waking a thread for each file would cost a twentieth of the time to decode it
 
 T = TypeVar("T")
 
@@ -35,7 +36,8 @@ class Feed:
         elif decoders:
             self._frames = self._ahead(lambda index: self._decode(files, self._read(files, index), index))
         else:
-            self._frames = map(partial(self._decode, files), self._ahead(partial(self._read, files)), self._indices)
+            encoded = self._ahead(partial(self._read, files), FILES_TOGETHER)
+            self._frames = map(partial(self._decode, files), encoded, self._indices)
 
     def next(self) -> Image:
         """Raises whatever reading this frame raised."""
@@ -46,13 +48,15 @@ class Feed:
         self._executor.shutdown(cancel_futures=True)
         self._frames = iter(())  # frees a video's decoder now, not when the collector finds the cycle
 
-    def _ahead(self, work: Callable[[int], T]) -> Iterator[T]:
+    def _ahead(self, work: Callable[[int], T], together: int = 1) -> Iterator[T]:
         """Begins at once, so that the sequences of a batch get their first frames side by side."""
         unbegun = (self._executor.submit(work, index) for index in self._indices)
-        begun = deque(islice(unbegun, FRAMES_AHEAD + self._threads - 1))
+        depth = FRAMES_AHEAD + self._threads - 1
+        begun = deque(islice(unbegun, depth))
 
         def take(_: int) -> T:
-            begun.extend(islice(unbegun, 1))
+            if len(begun) <= depth:
+                begun.extend(islice(unbegun, together))
             return begun.popleft().result()
 
         return map(take, self._indices)

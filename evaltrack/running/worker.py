@@ -1,18 +1,20 @@
 """A lane in a process of its own: `Worker` starts that process, and `serve` runs in it.
 
 The process is a fresh interpreter. A fork would break CUDA and OpenMP, and multiprocessing's other ways would run
-the user's script again. Requests go to its standard input. Its standard output carries the replies, the number of
-each frame begun and, if it dies, its traceback.
+the user's script again. Requests go to its standard input. Its standard output carries the replies and, if it dies,
+its traceback. It keeps the number of its frame in a mapped file, which costs no time and survives a crash.
 """
 
 import faulthandler
 import io
 import logging
+import mmap
 import os
 import pickle
 import signal
 import subprocess
 import sys
+import tempfile
 import traceback
 import weakref
 from contextlib import suppress
@@ -23,17 +25,22 @@ from typing import IO, Any
 import cloudpickle
 
 from evaltrack.core.errors import InputError
-from evaltrack.running.jobs import Job
+from evaltrack.running.jobs import Failure, Job, is_out_of_memory
 from evaltrack.running.lane import Lane, Order, Report
 from evaltrack.trackers import plugins
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
+# glibc would hand a frame's memory back to the system and fault it in again, which can double the time to decode it.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
 EXIT_SECONDS = 5.0  # for a plug-in to flush its own files
 
 _SERVE = "import sys; sys.path.append(sys.argv[1]); from evaltrack.running.worker import serve; serve()"
 # Its input ends when the worker's owner closes it or dies. A thread could not act while a stuck tracker holds the GIL.
-_GUARD = "import os, sys; sys.stdin.read(); getattr(os, 'killpg', os.kill)(int(sys.argv[1]), 9)"
-_FRAME, _MESSAGE = b"\0frame ", b"\0bytes "
+_GUARD = """import os, sys
+sys.stdin.read()
+try: getattr(os, "killpg", os.kill)(int(sys.argv[1]), 9)
+finally: os.remove(sys.argv[2])"""
+_MESSAGE = b"\0bytes "
 
 
 class Lost(Exception):
@@ -48,15 +55,18 @@ class Worker:
     def __init__(self, threads: int, timeout: float) -> None:
         """The process group takes in whatever the tracker starts, and keeps Ctrl-C from it."""
         self._timeout = timeout
+        handle, path = tempfile.mkstemp(prefix="evaltrack-")
+        with os.fdopen(handle, "r+b", buffering=0) as file:
+            self._frame = mmap.mmap(handle, file.write(bytes(8)))
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _SERVE, str(Path(__file__).parents[2]), str(timeout)],
+            [sys.executable, "-P", "-c", _SERVE, str(Path(__file__).parents[2]), str(timeout), path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | dict.fromkeys(THREAD_VARIABLES, str(threads)),
+            env={**KEEP_FREED_MEMORY, **os.environ, **dict.fromkeys(THREAD_VARIABLES, str(threads))},
             process_group=0,
         )
         guard = subprocess.Popen(
-            [sys.executable, "-I", "-S", "-c", _GUARD, str(self._process.pid)],
+            [sys.executable, "-I", "-S", "-c", _GUARD, str(self._process.pid), path],
             stdin=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             process_group=0,
@@ -69,16 +79,14 @@ class Worker:
         """Bytes both ways, so that a cluster can relay them. See `pack` and `unpack`."""
         with suppress(OSError, ValueError):  # it has died, or has been closed
             _send(self._requests, request)
-        frame, last_words = None, []
+        last_words = []
         for line in self._replies:
-            if line.startswith(_FRAME):
-                frame = int(line.removeprefix(_FRAME))
-            elif not line.startswith(_MESSAGE):
+            if not line.startswith(_MESSAGE):
                 last_words.append(line.decode(errors="replace"))
             elif reply := _receive(self._replies, line):
                 return reply
         self.close(EXIT_SECONDS)
-        return pickle.dumps((self._loss(frame, "".join(last_words)), []))
+        return pickle.dumps((self._loss("".join(last_words)), []))
 
     def close(self, patience: float) -> None:
         if patience:
@@ -92,8 +100,8 @@ class Worker:
             with suppress(OSError):
                 pipe.close()
 
-    def _loss(self, frame: int | None, details: str) -> Lost:
-        status = self._process.returncode
+    def _loss(self, details: str) -> Lost:
+        status, frame = self._process.returncode, int.from_bytes(self._frame[:]) or None
         if details.startswith("Timeout ("):
             return Lost(f"hung for {self._timeout:g} s (--timeout sets that limit)", False, frame, details)
         if status >= 0:
@@ -128,6 +136,8 @@ def unpack(reply: bytes) -> tuple[Report | Exception, list[tuple[int, str]]]:
 
 def serve() -> None:
     timeout = float(sys.argv[2])
+    with Path(sys.argv[3]).open("r+b") as file:
+        frame_number = mmap.mmap(file.fileno(), 0)
     requests, replies = _take_over_streams()
     faulthandler.enable(replies)
     notices = _Notices()
@@ -135,7 +145,7 @@ def serve() -> None:
 
     def watch(frame: int) -> None:
         nonlocal wound
-        os.write(replies.fileno(), b"%s%d\n" % (_FRAME, frame))
+        frame_number[:] = frame.to_bytes(8)
         if timeout and monotonic() - wound > timeout / 100:  # winding it starts a thread, so not for every frame
             faulthandler.dump_traceback_later(timeout * 1.01, file=replies, exit=True)
             wound = monotonic()
@@ -150,15 +160,22 @@ def serve() -> None:
     lane.close()
 
 
-def _answer(lane: Lane, request: IO[bytes]) -> Report | InputError:
+def _answer(lane: Lane, request: IO[bytes]) -> Report | InputError | Lost:
     try:
         with plugins.blamed_on("The worker process"):
             if surroundings := pickle.load(request):
                 _adopt(*surroundings)
-            return lane.answer(pickle.load(request))
+            report = lane.answer(pickle.load(request))
     except InputError as error:
         error.add_note(f"In the worker:\n{traceback.format_exc()}")
         return error
+    for outcome in report.outcomes:
+        # After one of these, every later sequence in this process would fail too.
+        if isinstance(outcome, Failure) and "CUDA error" in outcome.message and not is_out_of_memory(outcome.message):
+            return Lost(
+                f"cannot go on after {outcome.message.splitlines()[0]}", False, outcome.frame, outcome.traceback
+            )
+    return report
 
 
 def _adopt(search_path: list[str], arguments: list[str], folder: Path) -> None:

@@ -48,6 +48,13 @@ def test_a_crash_or_an_exit_costs_its_own_sequence(cli, undisturbed):
     assert "in meet_trouble" in Path("results/folder/Plain/failures/a.log").read_text()
 
 
+def test_a_cuda_error_does_not_spoil_the_sequences_that_follow(cli, undisturbed):
+    cause(a="Plain.update = None; raise RuntimeError('CUDA error: device-side assert triggered')")
+    done = cli(*RUN)
+    assert (done.status, results()) == (1, without(undisturbed, "a"))
+    assert "a failed at frame 3" in done.err and "device-side assert" in done.err
+
+
 def test_a_hang_costs_its_own_sequence(cli, undisturbed):
     cause(e=HOLD_THE_GIL)
     done = cli(*RUN, "--timeout", "3", "--json")
