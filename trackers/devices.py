@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 
 import torch
 
@@ -26,16 +27,16 @@ def autocast(device: torch.device, precision: str) -> Callable[[], AbstractConte
         raise InputError("--precision int8 is only for tracking with transt and int_transt. Try bf16 or fp32.")
     if precision not in PRECISIONS:
         raise InputError(f"Unknown --precision {precision!r}. Choose from {', '.join(PRECISIONS)}.")
+    return partial(_computing_at, device, precision)
 
-    @contextmanager
-    def context() -> Iterator[None]:
-        # cuDNN's default is TF32, which is too coarse to give the official boxes.
-        allowed, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
-        try:
-            reduced = precision != "fp32"
-            with torch.autocast(device.type, PRECISIONS[precision] if reduced else None, enabled=reduced):
-                yield
-        finally:
-            torch.backends.cudnn.allow_tf32 = allowed
 
-    return context
+@contextmanager
+def _computing_at(device: torch.device, precision: str) -> Iterator[None]:
+    # cuDNN's default is TF32, which is too coarse to give the official boxes.
+    allowed, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+    try:
+        reduced = precision != "fp32"
+        with torch.autocast(device.type, PRECISIONS[precision] if reduced else None, enabled=reduced):
+            yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = allowed

@@ -46,7 +46,7 @@ def crop(frame: Image, window: Window, size: int, fill: tuple[int, ...]) -> Imag
     side = window.side
     patch = frame[max(top, 0) : max(top + side, 0), max(left, 0) : max(left + side, 0)]
     if patch.size == 0:
-        return np.full((size, size, 3), fill, np.uint8)
+        return _filled(size, fill)
     if patch.shape[:2] != (side, side):
         if side > LARGEST_PADDED_SIDE * size:
             return _shrink_without_padding(frame, left, top, side, size, fill)
@@ -58,14 +58,29 @@ def crop(frame: Image, window: Window, size: int, fill: tuple[int, ...]) -> Imag
 
 def _shrink_without_padding(frame: Image, left: int, top: int, side: int, size: int, fill: tuple[int, ...]) -> Image:
     """OpenCV's fixed-point bilinear resize, bit for bit: one grey level is enough to make two tracks part."""
-    positions = ((np.arange(size) + 0.5) * (side / size) - 0.5).astype(np.float32)
-    first = np.floor(positions)
-    weights = np.rint(2048 * np.stack([1 - (positions - first), positions - first])).astype(np.int32)
-    taps = np.concatenate([first, first + 1]).astype(np.int64)
-    rows, columns = top + taps, left + taps
+    (down, rows, row_weights), (across, columns, column_weights) = (
+        _taps(start, side, size, length) for start, length in zip((top, left), frame.shape, strict=False)
+    )
     pixels = frame.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
     pixels[(rows < 0) | (rows >= frame.shape[0])] = fill
     pixels[:, (columns < 0) | (columns >= frame.shape[1])] = fill
-    across = (pixels[:, :size] * weights[0, :, None] + pixels[:, size:] * weights[1, :, None]) >> 4
-    down = (across[:size] * weights[0, :, None, None] >> 16) + (across[size:] * weights[1, :, None, None] >> 16)
-    return ((down + 2) >> 2).astype(np.uint8)
+    before, after = np.split(pixels * column_weights[:, None], 2, axis=1)
+    above, below = np.split(((before + after) >> 4) * row_weights[:, None, None] >> 16, 2)
+    result = _filled(size, fill)
+    result[down, across] = (above + below + 2) >> 2
+    return result
+
+
+def _taps(start: int, side: int, size: int, length: int) -> tuple[slice, NDArray[np.int64], NDArray[np.int32]]:
+    """On one axis, the outputs that touch the frame; their first and then second source pixels; their weights."""
+    positions = ((np.arange(size) + 0.5) * (side / size) - 0.5).astype(np.float32)
+    first, fraction = np.divmod(positions, 1)
+    sources = start + first.astype(np.int64)
+    touching = slice(*np.searchsorted(sources, [-1, length]))
+    sources, fraction = sources[touching], fraction[touching]
+    weights = np.rint(2048 * np.concatenate([1 - fraction, fraction])).astype(np.int32)
+    return touching, np.concatenate([sources, sources + 1]), weights
+
+
+def _filled(size: int, fill: tuple[int, ...]) -> Image:
+    return np.tile(np.array(fill * size, np.uint8), size).reshape(size, size, 3)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from evaltrack.core.errors import InputError, unknown
 from evaltrack.trackers.devices import PRECISIONS, autocast
@@ -24,21 +24,19 @@ def prepare(network: Network, device: torch.device, precision: str) -> Callable[
     """Changes `network` in place, and gives the maker of the contexts in which to call it."""
     if precision not in (known := [*PRECISIONS, "int8"]):
         raise unknown("precision", precision, known)
-    x86 = device.type == "cpu" and _is_x86()
-    if precision == "int8" and not x86:
+    x86, int8 = device.type == "cpu" and is_x86(), precision == "int8"
+    if int8 and not x86:
         raise InputError("--precision int8 needs --device cpu, and an x86 processor with AVX2. Try bf16 or fp32.")
     network.backbone = network.backbone.folded()
     network.eval().requires_grad_(False).to(device)
-    for name, layer in list(network.named_modules()):
-        if isinstance(layer, nn.Linear | nn.Conv2d):
-            if x86 and precision in ("fp32", "int8"):
-                network.set_submodule(name, _stand_in(layer, precision == "int8" and not name.startswith(FLOAT_PARTS)))
-            else:
+    if x86 and precision in ("fp32", "int8"):
+        _use_kernels(network, int8)
+    else:
+        for layer in network.modules():
+            if isinstance(layer, nn.Linear | nn.Conv2d):
                 layer.to(PRECISIONS[precision])  # or autocast would convert the weights at every step
-        elif isinstance(layer, Attention) and x86 and precision == "int8" and torch.cpu._is_avx512_bf16_supported():
-            layer.attend = kernels.bf16_attention
     _keep_freed_memory()
-    return autocast(device, "fp32" if precision == "int8" else precision)
+    return autocast(device, "fp32" if int8 else precision)
 
 
 def best_batch(architecture: Architecture, device: torch.device, precision: str) -> int:
@@ -48,13 +46,21 @@ def best_batch(architecture: Architecture, device: torch.device, precision: str)
     return max(1, min(sequences, tokens // architecture.grid**2))
 
 
-def _is_x86() -> bool:
+def is_x86() -> bool:
     return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 
 
 def _keep_freed_memory() -> None:
     """glibc returns large blocks to the system, to be faulted in again at every step, until it has freed a larger."""
     torch.empty(LARGEST_KEPT_BLOCK, dtype=torch.uint8)
+
+
+def _use_kernels(network: Network, int8: bool) -> None:
+    for name, part in list(network.named_modules()):
+        if isinstance(part, nn.Linear | nn.Conv2d):
+            network.set_submodule(name, _stand_in(part, int8 and not name.startswith(FLOAT_PARTS)))
+        elif isinstance(part, Attention) and int8 and torch.cpu._is_avx512_bf16_supported():
+            part.attend = kernels.bf16_attention
 
 
 def _stand_in(layer: nn.Linear | nn.Conv2d, int8: bool) -> kernels.Layer:

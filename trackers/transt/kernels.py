@@ -21,7 +21,8 @@ TYPICAL_ROWS = 256  # the packing of a linear layer suits other counts as well
 WEIGHT_LEVELS = 63  # not 127: without VNNI instructions, pairs of products are summed in 16 bits
 WINOGRAD_SIDE = 16  # on smaller maps, reading the larger weight costs more than is saved
 SCORES_AT_ONCE = 2**20  # of attention; more would leave the cache
-LARGEST_SUM = 1e30  # of attention weights; leaves room to multiply by the values
+BF16_OCTAVE, BF16_ONE = 128, 127 * 128  # read as integers, the bits of bf16 numbers rise by 128 for each doubling
+LARGEST_SCORE_BITS = 0x4648  # 100 octaves; bf16 spans 127 each way, and the sums need room
 
 
 class Layer(nn.Module):
@@ -54,13 +55,13 @@ class Layer(nn.Module):
 class Linear(Layer):
     def forward(self, tokens: Tensor) -> Tensor:
         weight = self.packed(None, lambda: mkldnn._reorder_linear_weight(self.weight, TYPICAL_ROWS))
-        return mkldnn._linear_pointwise(tokens, weight, self.bias, *NO_ACTIVATION)
+        return mkldnn._linear_pointwise.default(tokens, weight, self.bias, *NO_ACTIVATION)
 
 
 class Int8Linear(Layer):
     def forward(self, tokens: Tensor) -> Tensor:
         weight = self.packed_bytes(None, lambda levels, _: onednn.qlinear_prepack(levels, None))
-        return onednn.qlinear_pointwise(*_quantised(tokens), *weight, self.bias, *FLOAT_OUTPUT, *NO_ACTIVATION)
+        return onednn.qlinear_pointwise.default(*_quantised(tokens), *weight, self.bias, *FLOAT_OUTPUT, *NO_ACTIVATION)
 
 
 class Convolution(Layer):
@@ -77,7 +78,7 @@ class Convolution(Layer):
     def _convolve(self, maps: Tensor, weight: Callable[[], Tensor], bias: Tensor | None, *geometry: Any) -> Tensor:
         shape = maps.shape
         packed = self.packed(shape, lambda: mkldnn._reorder_convolution_weight(weight(), *geometry, shape))
-        return mkldnn._convolution_pointwise(maps, packed, bias, *geometry, *NO_ACTIVATION)
+        return mkldnn._convolution_pointwise.default(maps, packed, bias, *geometry, *NO_ACTIVATION)
 
 
 class WinogradConvolution(Convolution):
@@ -91,7 +92,7 @@ class WinogradConvolution(Convolution):
 
     def _grouped(self, tiles: Tensor) -> Tensor:
         geometry = [0, 0], [1, 1], [1, 1], winograd.SPAN**2
-        return self._convolve(tiles, lambda: winograd.transformed_weight(self.weight), None, *geometry)
+        return self._convolve(tiles, lambda: winograd.transformed(self.weight), None, *geometry)
 
 
 class Int8Convolution(Convolution):
@@ -103,13 +104,13 @@ class Int8Convolution(Convolution):
             lambda levels, scales: onednn.qconv_prepack(levels, scales, scale, zero, *geometry, maps.shape),
         )
         inputs = pixels.permute(0, 3, 1, 2), scale, zero
-        return onednn.qconv_pointwise(*inputs, *weight, self.bias, *geometry, *FLOAT_OUTPUT, *NO_ACTIVATION)
+        return onednn.qconv_pointwise.default(*inputs, *weight, self.bias, *geometry, *FLOAT_OUTPUT, *NO_ACTIVATION)
 
 
 def _quantised(values: Tensor) -> tuple[Tensor, float, int]:
     """Bytes, their scale, and the byte for zero. The scale spans all `values`, so they must be one sequence's."""
-    rows = values.reshape(-1, values.shape[-1]).contiguous()
-    low, high = (value.item() for value in rows.aminmax())
+    rows = values.contiguous().view(-1, values.shape[-1])
+    low, high = map(float, rows.aminmax())
     if not math.isfinite(high - low):
         raise FloatingPointError("The network's activations are not finite.")
     low, high = min(low, 0), max(high, 1e-20)
@@ -121,16 +122,28 @@ def _quantised(values: Tensor) -> tuple[Tensor, float, int]:
 
 def bf16_attention(query: Tensor, key: Tensor, value: Tensor, dropout_p: float = 0) -> Tensor:
     """PyTorch's fused attention makes no use of AVX-512's bf16 instructions; its matrix products do."""
-    heads = max(1, SCORES_AT_ONCE // (query.shape[-2] * key.shape[-2]))
-    # Centred keys give the same softmax from scores that average zero, so the maximum need not be subtracted.
-    parts = query * (query.shape[-1] ** -0.5 / math.log(2)), (key - key.mean(dim=-2, keepdim=True)).mT, value
-    groups = (part.bfloat16().contiguous().flatten(0, 1).split(heads) for part in parts)
-    return torch.cat([_attend(*group) for group in zip(*groups, strict=True)]).view(query.shape)
+    key = key - key.mean(dim=-2, keepdim=True)  # the same softmax, from smaller scores
+    parts = query * (query.shape[-1] ** -0.5 * BF16_OCTAVE / math.log(2)), key, value
+    queries, keys, values = (part.bfloat16().contiguous().flatten(0, 1) for part in parts)
+    heads = math.gcd(len(queries), max(1, SCORES_AT_ONCE // (query.shape[-2] * key.shape[-2])))
+    # Every group of heads reuses these two, which keeps them in the cache.
+    scores = queries.new_empty(heads, query.shape[-2], key.shape[-2])
+    bits = torch.empty_like(scores, dtype=torch.int16)
+    read, sums = torch.empty_like(queries), queries.new_empty(queries.shape[:2])
+    groups = (whole.split(heads) for whole in (queries, keys.mT, values, read, sums))
+    for some_queries, some_keys, some_values, some_read, some_sums in zip(*groups, strict=True):
+        torch.bmm(some_queries, some_keys, out=scores)
+        if _is_in_range(scores):
+            # Schraudolph's exponential (1999) writes an exponent into a number's bits. It errs by ±3% and a factor.
+            weights = bits.copy_(scores).add_(BF16_ONE).view(torch.bfloat16)
+        else:
+            weights = scores.mul_(math.log(2) / BF16_OCTAVE).softmax(dim=-1)
+        torch.sum(weights, dim=-1, out=some_sums)
+        torch.bmm(weights, some_values, out=some_read)
+    return read.float().div_(sums.float()[..., None]).view(query.shape)
 
 
-def _attend(query: Tensor, key_columns: Tensor, value: Tensor) -> Tensor:
-    weights = query.bmm(key_columns).exp2_()
-    sums = weights.sum(dim=-1, keepdim=True).float()
-    if sums.min() > 1 / LARGEST_SUM and sums.max() < LARGEST_SUM:
-        return weights.bmm(value).float().div_(sums)
-    return (query.float().bmm(key_columns.float()) * math.log(2)).softmax(dim=-1).bmm(value.float())
+def _is_in_range(scores: Tensor) -> bool:
+    """Signed, the greatest bits are the highest score's, and unsigned the lowest's. Integers compare faster."""
+    bits = scores.view(torch.int16).numpy()
+    return max(bits.max(), bits.view("uint16").max() & 0x7FFF) < LARGEST_SCORE_BITS

@@ -26,7 +26,7 @@ INWARDS = np.ascontiguousarray(np.linalg.inv(_evaluation(SPAN)).T, np.float32)
 OUTWARDS = np.ascontiguousarray(_evaluation(TILE).T, np.float32)
 
 
-def transformed_weight(weight: Tensor) -> Tensor:
+def transformed(weight: Tensor) -> Tensor:
     """(outputs, inputs, 3, 3) -> the weight of a 1×1 convolution with 36 groups, a tile's values column by column."""
     both_axes = torch.from_numpy(np.kron(_evaluation(3), _evaluation(3))).float()
     return (both_axes @ weight.mT.reshape(-1, 9).T).view(-1, weight.shape[1], 1, 1)
