@@ -10,6 +10,7 @@ from evaltrack.analysis.outcome import DatasetOutcome
 from evaltrack.core.wording import some_of
 from evaltrack.reporting import cells
 from evaltrack.reporting.table import BLANK, Cell, Table, mark_best
+from evaltrack.scoring.engine import Scores
 from evaltrack.scoring.protocols import find_protocol
 
 
@@ -41,6 +42,8 @@ def scores_table(evaluation: Evaluation) -> Table:
         notes.append(f"Runs: how many are merged; the standard deviation and range of the complete runs' {first}.")
     if not np.isnan(evaluation.speeds).all():
         columns["FPS"] = [cells.number(speed, ",.1f") for speed in evaluation.speeds]
+        if batched := [own.name for own in evaluation.trackers if _has_amortised_times(own)]:
+            notes.append(f"FPS of {some_of(batched, 8)}: amortised over batches, so not the rate of a single video.")
 
     return Table(
         "scores",
@@ -56,6 +59,10 @@ def scores_table(evaluation: Evaluation) -> Table:
         + cells.quoted_note(quoted, ranks_with_quoted(evaluation)),
         first_quoted_row=len(rows),
     )
+
+
+def _has_amortised_times(scores: Scores) -> bool:
+    return any(record.largest_batch > 1 for record in scores.results.records)
 
 
 def _runs(evaluation: Evaluation, row: int) -> Cell:

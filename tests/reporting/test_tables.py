@@ -86,3 +86,11 @@ def test_absence_of_unknown_cause_does_not_read_as_the_sum_of_the_known_causes(r
     labels = {name: Labels(boxes, absent=np.arange(40) == 9) for name, boxes in TRUTHS.items()}
     table = loss_summary_table(evaltrack.score(results, dataset_of(labels)).evaluations[0])
     assert "absence" in table.header and "do not tell which" in table.notes[0]
+
+
+def test_a_speed_from_batches_is_called_amortised(results):
+    for folder, batch in zip(results, (1, 8), strict=True):
+        save_results(folder, {name: np.full(40, 0.01) for name in TRUTHS}, "{}_time.txt")
+        RunRecord("mine", None, {}, "fp32", 0, {"batch": batch}).save(folder)
+    [note] = scores_table(evaltrack.score(results, dataset_of(TRUTHS)).evaluations[0]).notes
+    assert note.startswith("FPS of b: amortised")
