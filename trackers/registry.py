@@ -12,10 +12,6 @@ class TrackerEntry:
     pretrained: str | None = None  # its default model on the Hugging Face Hub
     extra: tuple[str, str] | None = None  # the extra that it needs, and a module which that brings
 
-    @property
-    def has_weights(self) -> bool:
-        return self.ships_weights or self.pretrained is not None
-
     def obstacle(self) -> str | None:
         """What keeps it from running here, if anything does."""
         if self.extra and not find_spec(self.extra[1]):
@@ -40,6 +36,29 @@ TRACKERS = {
         "SAM 2.1: the box around a tracked mask",
         pretrained="facebook/sam2.1-hiera-tiny",
         extra=("sam2", "transformers"),
+    ),
+    "mean_shift": TrackerEntry(
+        "evaltrack.trackers.classical.mean_shift:MeanShift", "mean shift on kernel-weighted histograms, with scale"
+    ),
+    "template_matching": TrackerEntry(
+        "evaltrack.trackers.classical.template_matching:TemplateMatching", "normalised cross-correlation over scales"
+    ),
+    "optical_flow": TrackerEntry(
+        "evaltrack.trackers.classical.optical_flow:OpticalFlow",
+        "pyramidal Lucas-Kanade flow, checked forward and backward",
+    ),
+    "lucas_kanade": TrackerEntry(
+        "evaltrack.trackers.classical.lucas_kanade:LucasKanade", "inverse-compositional alignment of the template"
+    ),
+    "kalman": TrackerEntry(
+        "evaltrack.trackers.classical.kalman:Kalman", "constant-velocity filter that coasts through occlusion"
+    ),
+    "particle_filter": TrackerEntry(
+        "evaltrack.trackers.classical.particle_filter:ParticleFilter", "particles weighted by appearance, and resampled"
+    ),
+    "kcf": TrackerEntry("evaltrack.trackers.classical.opencv:Kcf", "OpenCV's kernelised correlation filter"),
+    "csrt": TrackerEntry(
+        "evaltrack.trackers.classical.opencv:Csrt", "OpenCV's correlation filter with a reliability map"
     ),
     "static": TrackerEntry("evaltrack.trackers.static:Static", "never moves: the floor"),
 }

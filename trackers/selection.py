@@ -7,6 +7,7 @@ from typing import Any
 
 from evaltrack.core.errors import InputError
 from evaltrack.core.files import check_file_name
+from evaltrack.core.wording import some_of
 from evaltrack.trackers.spec import OWN_OPTIONS, TrackerSpec, resolve
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
@@ -16,7 +17,7 @@ def select(
     trackers: list[Any], weights: str | Path | None, names: list[str], parameters: Mapping[str, Any]
 ) -> list[TrackerSpec]:
     if not trackers:
-        raise InputError("Give at least one --tracker. `evaltrack list` shows those that are built in.")
+        raise InputError("Give at least one --tracker. `evaltrack list` shows them.")
     if weights and len(trackers) > 1:
         raise InputError("With several trackers, say whose the weights are: --tracker NAME=FILE.")
     if names and len(names) != len(trackers):
@@ -34,6 +35,9 @@ def select(
     # Those for one run come last, and so win over those for all.
     for key, value in sorted(parameters.items(), key=lambda entry: "." in entry[0]):
         _assign(specs, key, value)
+    for spec in specs:
+        if spec.built_in and not spec.weights:
+            spec.build()  # which costs nothing, and shows a wrong value before any tracker has run
     return specs
 
 
@@ -47,7 +51,9 @@ def _assign(specs: list[TrackerSpec], full_key: str, value: Any) -> None:
     takers = [spec for spec in candidates if spec.accepts(key)]
     if not takers:
         sources = " or ".join(spec.source for spec in candidates)
-        raise InputError(f"--set {full_key}: {key!r} is not an argument of the constructor of {sources}.")
+        known = dict.fromkeys(name for spec in candidates for name in spec.defaults())
+        choices = f" There are: {some_of(list(known), 30)}." if known else ""
+        raise InputError(f"--set {full_key}: {key!r} is not an argument of the constructor of {sources}.{choices}")
     for spec in takers:
         spec.parameters[key] = value
 

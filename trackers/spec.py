@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from evaltrack.core.errors import InputError, unknown
@@ -17,6 +18,7 @@ from evaltrack.core.files import sha256
 from evaltrack.core.run_record import WeightsInfo
 from evaltrack.trackers import plugins, pretrained, wrappers
 from evaltrack.trackers.base import Tracker
+from evaltrack.trackers.installed import installed_trackers
 from evaltrack.trackers.registry import TRACKERS
 from evaltrack.trackers.weights import Weights
 from evaltrack.trackers.weights import resolve as resolve_weights
@@ -47,6 +49,13 @@ class TrackerSpec:
         open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in named.values())
         return key in named or open_ended or wrappers.takes_params(self.factory)
 
+    def defaults(self) -> dict[str, Any]:
+        """The parameters that `--set` can change, where they have a default."""
+        named = inspect.signature(self.factory).parameters.values()
+        return {
+            each.name: each.default for each in named if each.default is not each.empty and each.name not in OWN_OPTIONS
+        }
+
     def build(self, *, device: str = "auto", precision: str = "fp32", seed: int = 0) -> Tracker:
         named = inspect.signature(self.factory).parameters
         offered = {"device": device, "precision": precision, "seed": seed}
@@ -60,7 +69,7 @@ class TrackerSpec:
 
 
 def resolve(tracker: Any, weights: str | Path | None = None) -> TrackerSpec:
-    """`tracker` is a registry name, `module:Class` or `file.py:Class`, each with an optional `=WEIGHTS`.
+    """`tracker` is a name, `module:Class` or `file.py:Class`, each with an optional `=WEIGHTS`.
 
     From Python it may also be a class, a function that makes a tracker, or a tracker.
     """
@@ -100,7 +109,7 @@ def _built_in(name: str, weights: str | Path | None) -> TrackerSpec:
     entry = TRACKERS[name]
     if obstacle := entry.obstacle():
         raise InputError(f"{name} cannot run here: {obstacle}.")
-    spec = TrackerSpec(name, name, lambda: plugins.load(entry.target)[0], _own_code_hash(entry.target))
+    spec = TrackerSpec(name, name, lambda: _import(entry.target), _own_code_hash(entry.target))
     if entry.pretrained:
         spec.weights = pretrained.find(weights or entry.pretrained)
         spec.name += _suffix(Path(spec.weights.path).name) if weights else ""
@@ -110,8 +119,7 @@ def _built_in(name: str, weights: str | Path | None) -> TrackerSpec:
     elif weights:
         raise InputError(f"{name} takes no weights.")
     else:  # with its defaults in the record, a later release's results are not mixed with these
-        named = inspect.signature(spec.factory).parameters
-        spec.parameters = {key: each.default for key, each in named.items() if key not in OWN_OPTIONS}
+        spec.parameters = spec.defaults()
     return spec
 
 
@@ -126,7 +134,23 @@ def _own_code_hash(target: str) -> str:
 
 
 def _installed(name: str) -> TrackerSpec:
-    raise unknown("tracker", name, TRACKERS, "For your own, write file.py:Class or module:Class.")
+    on_offer = {each.name: each for each in installed_trackers()}
+    if name not in on_offer:
+        raise unknown("tracker", name, {**TRACKERS, **on_offer}, "For your own, write file.py:Class or module:Class.")
+    entry = on_offer[name]
+    if entry.obstacle:
+        raise InputError(f"{name}, from {entry.package}, cannot run here: {entry.obstacle}.")
+    if not callable(factory := _import(entry.target)):
+        raise InputError(f"{name}, from {entry.package}, cannot run here: {entry.target} is no class or function.")
+    path = Path(getattr(sys.modules[entry.target.partition(":")[0]], "__file__", None) or "").absolute()
+    code = plugins.code_hash(path, rerun=False) if path.is_file() else _unknowable()
+    return TrackerSpec(name, entry.target, lambda: factory, code)
+
+
+def _import(target: str) -> Any:
+    """Unlike the user's own module:Class, what is installed is not looked for in the current folder."""
+    with plugins.blamed_on(f"Importing {target}"):
+        return resolve_name(target)
 
 
 def _plug_in(target: str) -> TrackerSpec:
