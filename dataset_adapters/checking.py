@@ -1,4 +1,4 @@
-"""Everything that is wrong with a sequence's labels and frames. A run stops at a sequence's first fault; this goes on."""
+"""Everything that is wrong with a sequence's labels and frames, where a run stops at the first fault."""
 
 import re
 from collections import Counter
@@ -36,7 +36,8 @@ def _form(frames: Frames | None) -> str:
 
 def check_sequence(sequence: Sequence, labels_hidden: bool, decode: bool) -> tuple[int, list[str]]:
     """The number of frames found, and the faults."""
-    frames, faults, rows, count = sequence.frames, [], None, 0
+    frames, rows, count = sequence.frames, None, 0
+    faults: list[str] = []
     try:
         if isinstance(frames, ImageFiles):
             names, faults = frames.survey()

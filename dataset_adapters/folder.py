@@ -3,6 +3,7 @@
 import re
 from functools import partial
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -37,6 +38,8 @@ def load(request: Request) -> Dataset:
     missing: list[str] = []
     if listing := find_list("list.txt", folders, request.root):
         present, listed = by_name(folders), read_names(listing)
+        spelled = {normalize("NFC", name): name for name in present}  # macOS may store an accent apart from its letter
+        listed = [name if name in present else spelled.get(normalize("NFC", name), name) for name in listed]
         if not request.patterns:
             request.require(listed, present, listing)
         folders = [present[name] for name in listed if name in present]

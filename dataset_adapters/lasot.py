@@ -27,7 +27,8 @@ log = logging.getLogger("evaltrack")
 LAYOUT = """\
   [<category>/]<sequence>/img/00000001.jpg ...
   [<category>/]<sequence>/groundtruth.txt, full_occlusion.txt, out_of_view.txt
-in folders, zips or an LMDB store; or, for scoring only, the toolkit's annos/<sequence>.txt and annos/absent/<sequence>.txt"""
+in folders, zips or an LMDB store
+or, for scoring only, the toolkit's annos/<sequence>.txt and annos/absent/<sequence>.txt"""
 
 LISTS = {"test": "testing_set.txt", "train": "training_set.txt", "extension": "extension_set.txt"}
 _EXTENSION_CATEGORIES = (

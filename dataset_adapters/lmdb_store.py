@@ -47,20 +47,30 @@ class Lmdb(Archive):
 
     def sizes(self, keys: list[str]) -> list[int]:
         with self._cursor() as cursor:
-            return [self._size(cursor, key) for key in keys]
+            return [self._find(cursor, key)[0] for key in keys]
 
     def read(self, key: str, limit: int) -> bytes:
         with self._cursor() as cursor:
-            self._check_size(key, self._size(cursor, key), limit)
+            size, page = self._find(cursor, key)
+            self._check_size(key, size, limit)
+            if page:  # one request to the disk; through the map, each page of the value would be another
+                page_size = _handle(self.path).stat()["psize"]
+                with open(f"{self.path}/{DATA_FILE}", "rb", buffering=0) as file:  # noqa: PTH123
+                    file.seek(page * page_size)
+                    file.read(size + page_size)
             return bytes(cursor.value())
 
-    def _size(self, cursor: Any, key: str) -> int:
-        """From the 8-byte header before the key, because asking the library for a value fetches it from disk."""
+    def _find(self, cursor: Any, key: str) -> tuple[int, int]:
+        """A value's size and, if it has pages of its own, the first one.
+
+        They are read from the bytes around the key, because asking the library for a value fetches it from disk.
+        """
         wanted = key.encode()
         if not cursor.set_range(wanted) or cursor.key() != wanted:
             raise self._missing(key)
         address = np.frombuffer(cursor.key(), np.uint8).ctypes.data
-        return struct.unpack("=I", ctypes.string_at(address - 8, 4))[0]
+        size, flags = struct.unpack("=IH", ctypes.string_at(address - 8, 6))
+        return size, struct.unpack("=I", ctypes.string_at(address + len(wanted), 4))[0] if flags & 1 else 0
 
     def _entries(self, folder: str) -> list[str]:
         """The names in a folder; those of subfolders end in a slash."""

@@ -97,17 +97,12 @@ class _Datasets(Mapping[str, DatasetEntry]):
 
     @cached_property
     def _installed(self) -> dict[str, DatasetEntry]:
-        from importlib.metadata import entry_points
+        from evaltrack.core.entry_points import offered
 
-        try:
-            points = sorted(entry_points(group=ENTRY_POINTS), key=lambda point: point.name)
-        except (ValueError, TypeError, OSError) as error:
-            log.warning(f"Other packages' datasets are left out: a package's entry_points.txt is damaged ({error}).")
-            return {}
-        entries = {}
-        for point in points:
-            name, package = point.name, point.dist.name if point.dist else point.value
-            if name in _BUILT_IN or any(other.name == name and other.value != point.value for other in points):
+        points, entries = offered(ENTRY_POINTS), {}
+        for package, point in points:
+            name = point.name
+            if name in _BUILT_IN or any(other.name == name and other.value != point.value for _, other in points):
                 log.warning(f"The dataset {name} of {package} is left out: another one has that name.")
             elif not re.fullmatch(r"\w{1,100}", name):
                 log.warning(f"The dataset {name!r} of {package} is left out: a name has letters, digits and _ only.")
@@ -161,7 +156,8 @@ def _open_installed(name: str, entry: DatasetEntry, request: "Request") -> "Data
         raise
     except (Exception, SystemExit) as error:
         raise InputError(
-            f"The dataset {name} cannot be opened: {entry.adapter} failed with {error!r}. Mend or update {entry.package}."
+            f"The dataset {name} cannot be opened: {entry.adapter} failed with {error!r}. "
+            f"Mend or update {entry.package}."
         ) from error
 
 

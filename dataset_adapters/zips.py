@@ -133,7 +133,8 @@ class _Index(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def _index(version: Version) -> _Index:
-    runs, folders = defaultdict(list), defaultdict(set)
+    runs: dict[str, list[_Run]] = defaultdict(list)
+    folders: dict[str, set[str]] = defaultdict(set)
     with version[0].open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         start, position, end = _find_directory(data)
         while position < end:

@@ -18,6 +18,7 @@ MAX_BYTES = 32 * 2**20  # LaSOT's longest sequence takes under 1 MB at full prec
 MAX_LINES = 1_000_000
 MAX_TITLE_LINES = 10
 MAX_FIELDS = 8 * MAX_LINES
+MAX_LINE_LENGTH = 4 * MAX_LINES  # flags may all share one line
 
 _SEPARATORS_TO_COMMAS = bytes.maketrans(b"\t ;\n", b",,,,")
 _BOX_COLUMNS = {"x": 0, "left": 0, "y": 1, "top": 1, "w": 2, "width": 2, "h": 3, "height": 3}
@@ -199,6 +200,8 @@ def _parse_rows(data: bytes, source: str) -> tuple[list[list[str]], list[tuple[i
 
 
 def _split(line: str, place: str) -> list[str]:
+    if len(line) > MAX_LINE_LENGTH:
+        raise InputError(f"{place} is longer than the limit of {MAX_LINE_LENGTH:,} characters. Check the path.")
     line = line.replace('"', "").replace("−", "-").strip().strip("[]()").rstrip(",; \t")
     if not line:
         return []

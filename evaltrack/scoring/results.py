@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -107,7 +108,7 @@ class _SequenceIndex:
 
     @staticmethod
     def _loosely(name: str) -> str:
-        return name.lower().replace(".", "-").replace("_", "-")
+        return unicodedata.normalize("NFC", name).lower().replace(".", "-").replace("_", "-")
 
     def sequence(self, stem: str) -> str | None:
         return stem if stem in self._exact else self._loose.get(self._loosely(stem))

@@ -28,6 +28,8 @@ def test_a_huge_jpeg_is_refused_from_its_header():
 def test_one_endless_line_is_refused():
     with pytest.raises(InputError, match="limit of 8,000,000"):
         textfiles.parse_integers(b"0," * (textfiles.MAX_FIELDS + 1), "flags.txt")
+    with pytest.raises(InputError, match="limit of 4,000,000"):
+        textfiles.parse_integers(b"0\f" * 3_000_000, "flags.txt")
 
 
 def test_zips_of_results_checkpoints_and_annotations_have_a_limit_unpacked(tmp_path, monkeypatch):

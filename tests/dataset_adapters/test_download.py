@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import re
 import shutil
 import time
+from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import unquote, urlsplit
 
@@ -215,3 +217,9 @@ def test_got10k_gets_its_steps_and_offline_means_offline(hub, cli, monkeypatch):
 def test_a_dataset_that_is_not_found_names_the_command(name, tmp_path):
     with pytest.raises(evaltrack.InputError, match=f"evaltrack download --dataset {name}"):
         evaltrack.open_dataset(name, root=tmp_path / "absent")
+
+
+def test_the_manuals_commands(lasot, cli):
+    [commands] = re.findall(r"```sh\n(.*?)```", (Path(__file__).parents[2] / "docs/data.md").read_text(), re.DOTALL)
+    outcomes = [cli(*line.split()[1:]) for line in commands.splitlines()]
+    assert [each.status for each in outcomes] == [0] * 4 and "LMDB" in outcomes[-1].out

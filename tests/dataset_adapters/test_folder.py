@@ -4,7 +4,7 @@ import layouts
 import pytest
 from layouts import index_of, moving_square, rows, write, write_frames, write_video
 
-from evaltrack import InputError, open_dataset
+from evaltrack import InputError, open_dataset, score
 
 CLIP = moving_square(4)
 
@@ -116,3 +116,10 @@ def test_a_list_decides_which_videos_there_are(root):
     with pytest.raises(InputError, match=r"list\.txt names 1 sequence.*clip3"):
         open_dataset("folder", root=root)
     assert open_dataset("folder", root=root, sequences="clip2").is_subset
+
+
+def test_an_accent_may_be_stored_apart_from_its_letter(tmp_path):
+    root = layouts.folder(tmp_path / "videos", {"cafe\u0301": CLIP})
+    write(root / "list.txt", "caf\u00e9\n")
+    results = write(tmp_path / "mine" / "caf\u00e9.txt", rows(CLIP.boxes)).parent
+    assert score(results, "folder", root=root).table.precision[0] == 1
