@@ -21,6 +21,7 @@ def in_scratch_folder(tmp_path, monkeypatch, no_report):
 
 def test_the_plug_in_guide(cli):
     follower, still, _ = blocks("running.md", "python")
+    assert len(list(filter(None, follower.splitlines()))) <= 10
     Path("follower.py").write_text(follower)
     Path("still.py").write_text(still)
     [command] = [block for block in blocks("running.md", "sh") if "follower.py" in block]

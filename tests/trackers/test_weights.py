@@ -63,6 +63,8 @@ def test_weights_are_labelled_for_what_they_are(tiny):
     assert resolve("transt", None).info.label == "compact (shipped)"
     assert resolve("transt", tiny).info.label == "tiny.safetensors"
     assert resolve("int_transt", tiny).info.label == "tiny.safetensors, circuits untrained"
+    assert "not the paper's" in resolve("transt", None).notice
+    assert resolve("lstm", None).info.label.endswith("(shipped)") and resolve("lstm", None).notice is None
 
 
 def test_the_shipped_transt_is_the_control_for_the_shipped_circuits():
