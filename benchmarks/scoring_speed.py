@@ -44,10 +44,10 @@ class Cost:
     megabytes: float
 
 
-def measure(command: list[str]) -> Cost:
+def measure(command: list[str], folder: str | None = None) -> Cost:
     start = time.perf_counter()
     with tempfile.TemporaryFile() as errors:
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors)
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors, cwd=folder)
         _, status, usage = os.wait4(process.pid, 0)
         if status:
             errors.seek(0)

@@ -34,7 +34,8 @@ class DialScores:
 def score_dials(dataset: ProbeDataset, scores: Floats, baseline: int, seed: int) -> list[DialScores]:
     """`scores` is (trackers, sequences)."""
     columns = {sequence.name: column for column, sequence in enumerate(dataset.sequences)}
-    dials, tests = [], {}
+    dials = []
+    tests: dict[str, Floats] = {}
     for dial in dataset.dials:
         names = [[dial.sequence(number, level) for level in dial.levels] for number in range(dataset.scene_count)]
         # A scene that lacks a level is left out of the whole curve, or the curve would bend for that reason alone.

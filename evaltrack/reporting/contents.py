@@ -38,7 +38,7 @@ def sections(outcome: DatasetOutcome, cast: Cast) -> list[Section]:
 
 def probe_sections(cast: Cast) -> list[Section]:
     evaluation = cast.evaluation
-    curves = [dial_curves_plot(cast), half_scores_table(evaluation), dial_differences_plot(cast)]
+    curves: list[Item | None] = [dial_curves_plot(cast), half_scores_table(evaluation), dial_differences_plot(cast)]
     dials = [
         item for own in evaluation.dials for item in (examples_plot(cast, own.dial), levels_table(evaluation, [own]))
     ]
