@@ -73,7 +73,11 @@ class _Actor:
         self._worker, self._thread = Worker(threads, timeout), ThreadPoolExecutor(1)
 
     async def exchange(self, request: bytes) -> bytes:
-        return await asyncio.wrap_future(self._thread.submit(self._worker.exchange, bytes(request)))
+        try:
+            return await asyncio.wrap_future(self._thread.submit(self._worker.exchange, bytes(request)))
+        except asyncio.CancelledError:  # the Dask worker is closing, and a stuck tracker would hold it up
+            self._worker.close(0)
+            raise
 
     async def close(self, patience: float) -> None:
         await asyncio.to_thread(self._worker.close, patience)

@@ -33,7 +33,7 @@ def has_opened_gpu() -> bool:
 
 def describe(device: str | None) -> dict[str, Any]:
     model = re.search(r"model name\s*: (.*)", _read(Path("/proc/cpuinfo")))
-    found = {
+    found: dict[str, Any] = {
         "python": platform.python_version(),
         **{name: str(sys.modules[name].__version__) for name in ("numpy", "cv2", "torch") if name in sys.modules},
         "platform": platform.platform(),

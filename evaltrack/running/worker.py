@@ -151,7 +151,7 @@ def serve() -> None:
             wound = monotonic()
 
     lane = Lane(watch)
-    with replies:
+    with suppress(BrokenPipeError), replies:  # the owner has died
         while request := _receive(requests, requests.readline()):
             answer = _answer(lane, io.BytesIO(request))
             faulthandler.cancel_dump_traceback_later()

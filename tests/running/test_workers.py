@@ -64,7 +64,7 @@ def test_a_hang_costs_its_own_sequence(cli, undisturbed):
 
 def test_a_crash_in_a_batch_costs_only_the_sequence_that_causes_it(cli):
     command = [word.replace("Plain", "Batched") for word in RUN]
-    cli(*command, "--workers", "0", "--results", "whole")
+    assert "amortised" in cli(*command, "--workers", "0", "--results", "whole").out
     cause(e="os.abort()")
     done = cli(*command, "--json")
     assert (list(failures(done)), results()) == (["e"], without(results("whole"), "e"))
