@@ -4,10 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from evaltrack.api.check import check as check
+    from evaltrack.api.convert import convert as convert
+    from evaltrack.api.download import download as download
     from evaltrack.api.pack import pack as pack
+    from evaltrack.api.probe import probe as probe
     from evaltrack.api.run import run as run
     from evaltrack.api.score import report as report
     from evaltrack.api.score import score as score
+    from evaltrack.api.track import render as render
+    from evaltrack.api.track import track as track
     from evaltrack.api.train import train as train
     from evaltrack.core.errors import InputError as InputError
     from evaltrack.dataset_adapters.registry import open_dataset as open_dataset
@@ -21,6 +27,12 @@ _HOMES = {
     "report": "api.score",
     "pack": "api.pack",
     "train": "api.train",
+    "check": "api.check",
+    "convert": "api.convert",
+    "download": "api.download",
+    "probe": "api.probe",
+    "render": "api.track",
+    "track": "api.track",
     "open_dataset": "dataset_adapters.registry",
     "Tracker": "trackers.base",
     "BatchTracker": "trackers.base",

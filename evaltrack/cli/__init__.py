@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from evaltrack.cli import listing, pack, run, score, train
+from evaltrack.cli import data, listing, pack, pathtracker, probe, run, score, track, train
 from evaltrack.cli.status import INTERRUPTED, WRONG_INPUT
 from evaltrack.core.errors import InputError
 
@@ -16,7 +16,14 @@ app.command()(run.run)
 app.command()(score.score)
 app.command()(score.report)
 app.command()(pack.pack)
+app.command()(data.check)
 app.command()(train.train)
+app.command()(track.track)
+app.command()(track.render)
+app.command()(probe.probe)
+app.add_typer(pathtracker.app, name="pathtracker")
+app.command()(data.download)
+app.command()(data.convert)
 app.command("list")(listing.list_known)
 
 
