@@ -176,6 +176,12 @@ def test_boxes_do_not_depend_on_batch_mates(network, clips, precision, tolerance
     assert tracker.seconds_cropping > 0
 
 
+@pytest.mark.parametrize("precision", ["bf16", "fp16", INT8])
+def test_reduced_precision_stays_near_float32(network, clips, precision):
+    expected = follow_together(InTTransT(copy.deepcopy(network), "cpu"), clips[:1])
+    np.testing.assert_allclose(follow_together(InTTransT(network, "cpu", precision), clips[:1]), expected, atol=1)
+
+
 def test_a_used_tracker_can_be_sent_to_another_process(network, clips):
     tracker = InTTransT(network, "cpu")
     expected = follow_together(tracker, clips[:1])

@@ -132,8 +132,8 @@ class TransT(BatchTracker[State]):
             inputs += [self._batch([old.window.crop_box(new.box) for old, new in zip(states, windows, strict=True)])]
             inputs += map(torch.cat, zip(*(state.memory for state in states), strict=True))
         candidates, *memory = self._forward(*inputs)
-        memories = [Memory(*parts) for parts in zip(*(part.split(1) for part in memory), strict=True)]
-        return list(zip(*self._chooser.choose(candidates), memories or [None] * len(states), strict=True))
+        memories = [Memory(*(part[i : i + 1] for part in memory)) if memory else None for i in range(len(states))]
+        return list(zip(*self._chooser.choose(candidates), memories, strict=True))
 
     def _candidates(self, crops: Tensor, template: Tensor, moves: Tensor | None = None, *parts: Tensor) -> list[Tensor]:
         """The candidates, and then the parts of the next memory: tensors alone, so that CUDA can record it."""
