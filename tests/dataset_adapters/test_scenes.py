@@ -18,7 +18,8 @@ def target_pixels(scene, index, monkeypatch):
     frames = []
     for shade in (0, 2000):
         with monkeypatch.context() as patch:
-            patch.setattr(render.textures, "skin", lambda random, shade=shade: np.full((96, 288, 3), shade))
+            white = {"target": shade}.get
+            patch.setattr(render, "_own_skin", lambda seed, look, white=white: np.full((96, 288, 3), white(look, 0)))
             frames.append(render._Painter(scene).frame(index).astype(int))
     return (frames[1] - frames[0]).min(axis=2) > 127
 
