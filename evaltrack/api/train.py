@@ -2,26 +2,33 @@
 
 import logging
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 from filelock import FileLock, Timeout
 
 from evaltrack.core.errors import InputError, unknown
 from evaltrack.trackers.weights import SHIPPED, read_description
+from evaltrack.training import lstm
+from evaltrack.training.fitting import AnyRecipe
+from evaltrack.training.journal import Position
 from evaltrack.training.machine import Machine, open_machine
 from evaltrack.training.recipes import PRESETS, Recipe, overridden
-from evaltrack.training.sources import open_sources
+from evaltrack.training.sources import Sources, open_sources
 from evaltrack.training.transt import Plan, is_done, train_network
 from evaltrack.training.unpacking import unpack_into
 
 log = logging.getLogger("evaltrack")
 
-TRACKERS = ("transt", "int_transt")
+R = TypeVar("R", bound=AnyRecipe)
+Training = Callable[[Sources, Machine, Path, Path], Position]  # also given the weights to write and its folder
+
+TRACKERS = ("transt", "int_transt", "lstm")
 TRACKING = "architecture.tracking."
 CHECKPOINTS = ("checkpoint.pt", "transt/checkpoint.pt")
 TRANST_SHARE = 0.6  # of --minutes and --steps, when one command trains both TransT and the circuits
@@ -56,47 +63,63 @@ def train(
     seed: int = 0,
     overwrite: bool = False,
 ) -> Trained:
-    """Train `transt` or `int_transt`, and write the weights to `out`. Calling it again resumes an unfinished run."""
+    """Train `transt`, `int_transt` or `lstm`, and write the weights to `out`. Calling it again resumes a run."""
     if tracker not in TRACKERS:
         raise unknown("trainable tracker", tracker, TRACKERS)
-    parent, changes = _parent(init), dict(set or {})
-    preset = preset or _preset_for(parent)
-    if preset not in PRESETS:
-        raise unknown("preset", preset, PRESETS)
-    tracking = {key.removeprefix(TRACKING): value for key, value in changes.items() if key.startswith(TRACKING)}
+    parent, changes = _parent(tracker, init), dict(set or {})
+    presets = lstm.PRESETS if tracker == "lstm" else PRESETS
+    preset = preset or ("compact" if tracker == "lstm" else _preset_for(parent))
+    if preset not in presets:
+        raise unknown("preset", preset, presets)
     if parent:
         _check_changes(parent, changes)
     if control and not (tracker == "transt" and init):
         raise InputError("--control goes with --tracker transt and the --init file that the circuits were trained on.")
     out = Path(out).expanduser()
     folder = _working_folder(out, parent, overwrite)
-    pairs, sequential = (_adjusted(recipe, minutes, steps, batch, changes) for recipe in PRESETS[preset])
-    circuits = tracker == "int_transt"
-    if circuits and sequential.sampling.frames < 2:  # parameters without gradients would also stop torchrun
-        raise InputError("The circuits act from the second frame on, so sampling.frames must be 2 or more.")
+    adjusted = partial(_adjusted, minutes=minutes, steps=steps, batch=batch, changes=changes)
+    training: Training
+    if tracker == "lstm":
+        training = partial(lstm.train_lstm, lstm.LstmPlan(preset, adjusted(lstm.PRESETS[preset]), parent, seed))
+    else:
+        pairs, sequential = map(adjusted, PRESETS[preset])
+        tracking = {key.removeprefix(TRACKING): value for key, value in changes.items() if key.startswith(TRACKING)}
+        circuits = tracker == "int_transt"
+        if circuits and sequential.sampling.frames < 2:  # parameters without gradients would also stop torchrun
+            raise InputError("The circuits act from the second frame on, so sampling.frames must be 2 or more.")
+        plan = Plan(preset, sequential if circuits or control else pairs, circuits, parent, seed, tracking)
+        if circuits and parent is None:
+            training = partial(_train_both, plan, pairs, bool(minutes or steps))
+        else:
+            training = partial(train_network, plan)
     sources = open_sources([dataset] if isinstance(dataset, str) else dataset, root, split, sequences)
 
     with open_machine(device, precision, workers) as machine, _reserved(folder, machine, overwrite):
         unpack_into(folder / "frames", sources)
-        if circuits and parent is None:
-            parent = folder / "transt.safetensors"
-            if minutes or steps:
-                pairs, sequential = _shortened(pairs, TRANST_SHARE), _shortened(sequential, 1 - TRANST_SHARE)
-            first = Plan(preset, pairs, False, None, seed, tracking)
-            if not is_done(first, sources, parent):
-                log.info("With no --init, a TransT is trained first, as %s.", parent)
-                train_network(first, sources, machine, parent, folder / "transt")
-        plan = Plan(preset, sequential if circuits or control else pairs, circuits, parent, seed, tracking)
-        position = train_network(plan, sources, machine, out, folder)
+        position = training(sources, machine, out, folder)
         if machine.leads:
             shutil.rmtree(folder / "frames", ignore_errors=True)
     return Trained(out, folder, pd.DataFrame(position.log), (read_description(out) or {})["training"])
 
 
-def _parent(init: str | Path | None) -> Path | None:
+def _train_both(
+    plan: Plan, pairs: Recipe, share_length: bool, sources: Sources, machine: Machine, out: Path, folder: Path
+) -> Position:
+    """TransT, and then the circuits."""
+    parent, sequential = folder / "transt.safetensors", plan.recipe
+    if share_length:
+        pairs, sequential = _shortened(pairs, TRANST_SHARE), _shortened(sequential, 1 - TRANST_SHARE)
+    first = replace(plan, recipe=pairs, circuits=False)
+    if not is_done(first, sources, parent):
+        log.info("With no --init, a TransT is trained first, as %s.", parent)
+        train_network(first, sources, machine, parent, folder / "transt")
+    return train_network(replace(plan, recipe=sequential, parent=parent), sources, machine, out, folder)
+
+
+def _parent(tracker: str, init: str | Path | None) -> Path | None:
     if init is None:
         return None
-    path = SHIPPED / "transt.safetensors" if init == "shipped" else Path(init).expanduser()
+    path = SHIPPED / f"{tracker.removeprefix('int_')}.safetensors" if init == "shipped" else Path(init).expanduser()
     if not path.is_file():
         raise InputError(f"The --init file {path} does not exist.")
     return path
@@ -107,7 +130,7 @@ def _check_changes(parent: Path, changes: Mapping[str, Any]) -> None:
     fixed = ("architecture", "circuits") if has_circuits else ("architecture",)
     for key in changes:
         if key.startswith(fixed) and not key.startswith(TRACKING):
-            raise InputError(f"The network comes from --init, so --set cannot change {key}, only {TRACKING}*.")
+            raise InputError(f"The network comes from --init, so --set cannot change {key}, only TransT's {TRACKING}*.")
 
 
 def _working_folder(out: Path, parent: Path | None, overwrite: bool) -> Path:
@@ -129,9 +152,7 @@ def _preset_for(parent: Path | None) -> str:
     return (read_description(parent) or {}).get("training", {}).get("preset", "paper")
 
 
-def _adjusted(
-    recipe: Recipe, minutes: float | None, steps: int | None, batch: int | None, changes: Mapping[str, Any]
-) -> Recipe:
+def _adjusted(recipe: R, minutes: float | None, steps: int | None, batch: int | None, changes: Mapping[str, Any]) -> R:
     if minutes is not None and steps is not None:
         raise InputError("Give --minutes or --steps, not both.")
     options = {"minutes": 0.0 if steps is not None else minutes, "steps": steps, "batch": batch}

@@ -9,7 +9,7 @@ from evaltrack.cli import options
 from evaltrack.cli.status import SOME_FAILED
 from evaltrack.core.errors import Diverged
 
-Tracker = Annotated[str, Option("--tracker", metavar="NAME", help="transt or int_transt.")]
+Tracker = Annotated[str, Option("--tracker", metavar="NAME", help="transt, int_transt or lstm.")]
 Out = Annotated[Path, Option("--out", metavar="FILE", help="The weights to write, such as mine.safetensors.")]
 Preset = Annotated[
     str | None, Option("--preset", metavar="NAME", help="compact, quick or paper. Default: that of --init, or compact.")
@@ -50,7 +50,7 @@ def train(
     seed: options.Seed = 0,
     overwrite: Overwrite = False,
 ) -> None:
-    """Train TransT or InT+TransT. Repeat the command to resume."""
+    """Train TransT, InT+TransT or the LSTM tracker. Repeat the command to resume."""
     _train_and_show(**locals())
 
 

@@ -1,9 +1,10 @@
-"""A new TransT: an ImageNet backbone, and fusion layers at random."""
+"""New networks: an ImageNet backbone, and TransT's fusion layers at random."""
 
 import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import nn
+from torch.utils.data import default_collate
 
 from evaltrack.core.errors import InputError
 from evaltrack.trackers.transt.backbone import Backbone
@@ -13,17 +14,25 @@ from evaltrack.trackers.transt.network import Network
 from evaltrack.trackers.transt.storage import round_to_half
 from evaltrack.training.objective import encode
 from evaltrack.training.recipes import Recipe
-from evaltrack.training.samples import Sample
+from evaltrack.training.samples import Sample, Samples
+
+EXAMPLES = 64  # frames from which a new backbone learns the mean and spread of its features
 
 
 @torch.no_grad()
-def new_network(recipe: Recipe, examples: Sample) -> Network:
+def start_backbone(backbone: Backbone, name: str, half_precision: bool, samples: Samples) -> None:
+    _load_imagenet(backbone, name)
+    if half_precision:  # now, so that a frozen backbone is trained on as it will be saved
+        round_to_half(backbone)
+    if norm := backbone.standardise:
+        count = max(EXAMPLES // samples.sampling.frames, 1)
+        _measure_features(backbone, norm, default_collate([samples[index] for index in range(count)]))
+
+
+@torch.no_grad()
+def new_network(recipe: Recipe, samples: Samples) -> Network:
     network = Network(recipe.architecture).eval()
-    _load_imagenet(network.backbone, recipe.architecture.backbone)
-    if recipe.half_precision:  # now, so that a frozen backbone is trained on as it will be saved
-        round_to_half(network.backbone)
-    if norm := network.backbone.standardise:
-        _measure_features(network.backbone, norm, examples)
+    start_backbone(network.backbone, recipe.architecture.backbone, recipe.half_precision, samples)
     for module in network.fusion.modules():
         if isinstance(module, Attention):
             _start_attention(module, recipe.correlation_start)
@@ -44,9 +53,10 @@ def new_network(recipe: Recipe, examples: Sample) -> Network:
 def open_gates(circuits: InT) -> None:
     """The published start scales the recurrent paths by about 0.001, which a short run never makes up."""
     for cell in circuits.track, circuits.feedback:
-        for gain in cell.inhibit_norm.weight, cell.excite_norm.weight, cell.multiplicative, cell.subtractive:
+        gains = [norm.get_parameter("weight") for norm in (cell.inhibit_norm, cell.excite_norm)]
+        for gain in *gains, cell.multiplicative, cell.subtractive:
             gain.fill_(1)
-        cell.excitation_gate.bias = nn.Parameter(torch.zeros_like(cell.excite_norm.weight))
+        cell.excitation_gate.bias = nn.Parameter(torch.zeros_like(gains[0]))
 
 
 def _load_imagenet(backbone: Backbone, name: str) -> None:

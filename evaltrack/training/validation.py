@@ -3,6 +3,7 @@
 import copy
 import itertools
 import logging
+from typing import Any
 
 import numpy as np
 
@@ -10,16 +11,21 @@ from evaltrack.core.errors import InputError
 from evaltrack.dataset_adapters.sequence import Labels, Sequence
 from evaltrack.scoring.measures import Truth
 from evaltrack.scoring.protocols import OWN_VIDEOS
+from evaltrack.trackers.base import BatchTracker
+from evaltrack.trackers.lstm.network import Network as LstmNetwork
+from evaltrack.trackers.lstm.tracker import Lstm
 from evaltrack.trackers.transt.network import Network
 from evaltrack.trackers.transt.tracker import InTTransT, TransT
 from evaltrack.training.machine import Machine
 
 log = logging.getLogger("evaltrack")
 
+AnyNetwork = Network | LstmNetwork
 
-def validate(network: Network, sequences: list[Sequence], most_frames: int, machine: Machine) -> dict[str, float]:
+
+def validate(network: AnyNetwork, sequences: list[Sequence], most_frames: int, machine: Machine) -> dict[str, float]:
     """The AUC over the frames in which the target is visible, from the first of them."""
-    kind = TransT if network.circuits is None else InTTransT
+    kind: Any = Lstm if isinstance(network, LstmNetwork) else TransT if network.circuits is None else InTTransT
     tracker = kind(copy.deepcopy(network), str(machine.device), machine.precision)
     scores = []
     for sequence in sequences if most_frames else []:
@@ -31,7 +37,7 @@ def validate(network: Network, sequences: list[Sequence], most_frames: int, mach
     return {"validation_auc": float(np.mean(scores))} if scores else {}
 
 
-def _auc(tracker: TransT, sequence: Sequence, most_frames: int) -> float:
+def _auc(tracker: BatchTracker[Any], sequence: Sequence, most_frames: int) -> float:
     first = int(sequence.labels.visible.argmax())
     span = slice(first, first + most_frames)
     truth, visible = sequence.labels.boxes[span], sequence.labels.visible[span]

@@ -16,7 +16,7 @@ from synthetic_transt import state_dict
 import evaltrack
 from evaltrack.trackers.transt.storage import load_network
 from evaltrack.trackers.weights import read_description, resolve
-from evaltrack.training import initialisation, loop, machine, objective, transt
+from evaltrack.training import fitting, initialisation, loop, machine, objective, transt
 from evaltrack.training.machine import Machine
 from evaltrack.training.sources import open_sources
 from evaltrack.training.validation import validate
@@ -251,7 +251,7 @@ def test_a_run_that_replaces_weights_can_be_resumed(train, monkeypatch):
 
 def test_a_run_stopped_in_its_last_validation_is_validated_when_resumed(train, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(transt, "validate", lambda *given: interrupt(given))
+        patch.setattr(fitting, "validate", lambda *given: interrupt(given))
         train(steps=1)
     assert "validation_auc" in train(steps=1).record["last"]
 

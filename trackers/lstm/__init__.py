@@ -1,0 +1,1 @@
+"""A recurrent box regressor."""
