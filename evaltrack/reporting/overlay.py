@@ -45,7 +45,7 @@ def drawn(frames: Iterable[Image], layers: list[Layer]) -> Iterator[Image]:
         if 4 * legend.size <= canvas.size:  # it must not hide a small picture
             corner = canvas[: len(legend), : legend.shape[1]]
             corner[:] = cv2.addWeighted(corner, 0.3, legend[: len(corner), : corner.shape[1]], 1, 0)
-        thickness = max(round(side / 400), 1)
+        thickness = max(round(side / 350), 1)
         shown = [layer for layer in layers if index < len(layer.boxes) and has_area(layer.boxes[index])]
         for layer in shown:  # outlines first, so that none hides another's box
             _rectangle(canvas, layer.boxes[index], BLACK, thickness, margin=1)
