@@ -33,7 +33,7 @@ TRACKERS = {
     ),
     "sam2": TrackerEntry(
         "evaltrack.trackers.sam2:Sam2",
-        "SAM 2.1: the box around a tracked mask",
+        "SAM 2.1: the box around a mask; downloads its weights once",
         pretrained="facebook/sam2.1-hiera-tiny",
         extra=("sam2", "transformers"),
     ),

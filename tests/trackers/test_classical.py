@@ -70,6 +70,16 @@ def test_most_of_a_change_of_scale_is_followed(name, growth):
     assert 0.5 < np.log(found[-1, 2] / 32) / np.log(truth[-1, 2] / 32) < 1.2
 
 
+@pytest.mark.parametrize("name", OURS)
+def test_boxes_do_not_depend_on_where_arrays_lie_in_memory(name):
+    truth = path(4, (3, 1))
+    frames, clutter, tracks = film(truth), [], set()
+    for count in range(1, 7):
+        clutter.append(np.empty(20_000 + 16 * count, np.uint8))
+        tracks.add(follow(name, frames, truth[0]).tobytes())
+    assert len(tracks) == 1
+
+
 def test_kalman_coasts_behind_a_wall_and_finds_the_target_again():
     truth = path(30, (5, 0))
     frames = film(truth)

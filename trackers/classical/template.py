@@ -15,7 +15,9 @@ def features(view: Array) -> Array:
     """Brightness, two colour differences and the strength of edges."""
     colours = cv2.cvtColor(view, cv2.COLOR_RGB2YCrCb).astype(np.float32) - 128
     brightness, red, blue = cv2.split(colours)
-    channels = [brightness, red, blue, cv2.magnitude(*gradients(brightness))]
+    along_x, along_y = gradients(brightness)
+    edges = np.sqrt(along_x**2 + along_y**2)  # cv2.magnitude's rounding varies from run to run, and tracks then part
+    channels = [brightness, red, blue, edges]
     weighted = cv2.merge([gain * each for gain, each in zip(_CHANNEL_GAINS, channels, strict=True)])
     return cv2.GaussianBlur(weighted, (3, 3), 0.7)
 
