@@ -28,6 +28,7 @@ def installed_trackers() -> list[Installed]:
         target = f"{parts[1]}:{parts[2]}" if parts else point.value
         rivals = [owner for owner, other in points if other.name == point.name and other.value != point.value]
         rivals += ["evaltrack"] * (point.name in TRACKERS)
+        obstacle: str | None
         if not parts:
             obstacle = f"its entry point, {target}, should be module:Class"
         elif rivals:
