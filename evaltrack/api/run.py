@@ -19,7 +19,7 @@ from evaltrack.dataset_adapters.sequence import Dataset
 from evaltrack.running.cluster import connect
 from evaltrack.running.folder import RunFolder
 from evaltrack.running.jobs import Failure, prepare
-from evaltrack.running.placement import open_pool
+from evaltrack.running.placement import is_callers_own, open_pool
 from evaltrack.running.runner import Runner
 from evaltrack.running.settings import Settings
 from evaltrack.running.shards import Shard
@@ -111,10 +111,10 @@ def run(
     results, reports = (Path(path).expanduser().absolute() for path in (results, reports))  # a plug-in may chdir
     with ExitStack() as locks:
         with redirect_stdout(sys.stderr):  # what trackers print must not get into the table or the JSON
+            callers_own = [is_callers_own(each) for each in _as_list(tracker)]
             specs = select(_as_list(tracker), weights, _as_list(name), _parameters(set))
-            named = [isinstance(each, str) for each in _as_list(tracker)]
             _check_report_options(datasets, specs, protocol, baseline, [attributes, add_rows])
-            done = _track(specs, named, datasets, results, settings, locks)
+            done = _track(specs, callers_own, datasets, results, settings, locks)
         if part:
             log.info(f"Shard {part} has ended. Once all have, the same command without --shard gives the scores.")
             return RunOutcome([], runs=done)
@@ -166,7 +166,7 @@ def _check_report_options(
 
 def _track(
     specs: list[TrackerSpec],
-    named: list[bool],
+    callers_own: list[bool],
     datasets: list[Dataset],
     results: Path,
     settings: Settings,
@@ -183,8 +183,8 @@ def _track(
     for notice in dict.fromkeys(spec.weights.notice for spec in specs if spec.weights and spec.weights.notice):
         log.warning(notice)
     with connect(settings.cluster) if settings.cluster else nullcontext() as cluster:
-        for spec, by_name, own in zip(specs, named, runners.values(), strict=True):
-            with open_pool(spec, by_name, [runner.jobs for runner in own], settings, cluster) as pool:
+        for spec, stays, own in zip(specs, callers_own, runners.values(), strict=True):
+            with open_pool(spec, stays, [runner.jobs for runner in own], settings, cluster) as pool:
                 for runner in own:
                     runner.run(pool)
     return [

@@ -128,6 +128,15 @@ def test_a_python_object_stays_in_this_process_unless_workers_are_asked_for():
         evaltrack.run(tracker, "folder=videos", workers=2, overwrite=True)
 
 
+def test_a_module_that_the_caller_has_set_up_is_not_imported_afresh(monkeypatch):
+    code = "class Mine:\n def init(self, frame, box): pass\n def update(self, frame): return BOX\nBOX = [1, 1, 1, 1]"
+    write(Path("configured.py"), code)
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setattr("configured.BOX", [2, 2, 2, 2])
+    evaltrack.run("configured:Mine", "folder=videos", sequences="e")
+    assert results()["e.txt"].split()[1:] == ["2,2,2,2"] * 4
+
+
 def test_one_worker_serves_every_repetition_with_its_seed_and_its_notices_come_once(cli):
     cause(a="import logging; logging.getLogger('evaltrack').warning('mind the gap')")
     assert cli(*RUN, "--runs", "2").err.count("mind the gap") == 1
