@@ -8,12 +8,15 @@ from importlib import import_module
 from time import perf_counter
 from typing import Any
 
+from evaltrack.core.errors import InputError
+from evaltrack.core.files import sha256
 from evaltrack.running import machine
 from evaltrack.running.engine import Engine
 from evaltrack.running.jobs import Failure, Job, Track
 from evaltrack.running.seeding import seed_everything
 from evaltrack.trackers.plugins import blamed_on
 from evaltrack.trackers.spec import TrackerSpec
+from evaltrack.trackers.weights import Weights
 
 REPORT_SECONDS = 0.5
 
@@ -75,6 +78,7 @@ class Lane:
             _make_default(order.device)
         seed_everything(order.seed, "construction")
         tracker = order.spec.build(device=order.device, precision=order.precision, seed=order.seed)
+        _check_weights(order.spec)
         self._order, self._engine = order, Engine(tracker, order.batch, order.seed)
         self._environment = machine.describe(self._engine.device)
         return Report(self._engine.batch, self._environment)
@@ -103,6 +107,13 @@ class Lane:
     def _on_gpu(self) -> bool:
         device = self._engine.device
         return not device.startswith("cpu") if device else machine.has_opened_gpu()
+
+
+def _check_weights(spec: TrackerSpec) -> None:
+    """A lane may load them hours after they were hashed for the record, and a training may still be saving them."""
+    weights = spec.weights
+    if isinstance(weights, Weights) and weights.path.is_file() and sha256(weights.path) != weights.info.sha256:
+        raise InputError(f"{weights.path} has changed since the run began. Run on a copy that nothing writes to.")
 
 
 def _make_default(device: str) -> None:

@@ -236,3 +236,13 @@ def test_sequences_that_would_share_a_file_are_refused(cli, tmp_path, name):
     layouts.folder(tmp_path / "videos", {name: moving_square(2)})
     refused = cli(*RUN)
     assert refused.status == 2 and "would share a result file" in refused.err
+
+
+def test_weights_that_change_during_a_run_do_not_pass_for_the_recorded_ones(cli, tmp_path):
+    write(tmp_path / "latest.pt", "early")
+    retrain = 'with open("latest.pt", "w") as file: file.write("late")'
+    write(tmp_path / "jitter.py", TRACKER.replace('print("chatter")', retrain))
+    done = cli(*RUN, "--weights", "latest.pt", "--runs", "2")
+    assert done.status == 2 and "latest.pt has changed since the run began" in done.err
+    folder = tmp_path / "results/folder/Jitter-latest"
+    assert (folder / "a.txt").exists() and not (folder / "a_002.txt").exists()
