@@ -100,13 +100,16 @@ class Lane:
 
     def _decoders(self, sequences: int) -> int:
         """Threads for each sequence."""
-        if self._footprint.on_gpu if self._footprint else self._on_gpu():
+        if self._on_gpu():
             return math.ceil(self._order.device_cores / sequences)
         return math.ceil(self._order.own_cores / sequences) if self._order.own_cores > 1 else 0
 
     def _on_gpu(self) -> bool:
-        device = self._engine.device
-        return not device.startswith("cpu") if device else machine.has_opened_gpu()
+        """A plug-in's `device` may be missing, or a word of its own such as "auto"."""
+        if self._footprint:
+            return self._footprint.on_gpu
+        device = self._engine.device or ""
+        return device.startswith(("cuda", "mps", "xpu")) or (not device.startswith("cpu") and machine.has_opened_gpu())
 
 
 def _check_weights(spec: TrackerSpec) -> None:

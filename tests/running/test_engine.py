@@ -161,6 +161,15 @@ def test_the_default_lanes_suit_the_cores_the_memory_and_the_devices(monkeypatch
     assert_undisturbed(tracks)
 
 
+@pytest.mark.parametrize(("opened", "lanes"), [(False, 4), (True, 1)])
+def test_a_plug_in_whose_device_is_auto_is_on_a_gpu_only_if_it_has_opened_one(monkeypatch, opened, lanes):
+    monkeypatch.setattr(machine, "room_for_copies", lambda: 99)
+    monkeypatch.setattr(machine, "has_opened_gpu", lambda: opened)
+    monkeypatch.setattr(Witness, "device", "auto", raising=False)
+    outcomes(Witness, jobs_of(*[30] * 20), 1, None, hosts := Threadless(4))
+    assert hosts.started == lanes
+
+
 @pytest.mark.parametrize(("lengths", "lanes", "threads"), [([50] * 3, 1, 8), ([900, 90], 1, 8), ([500] * 4, 4, 2)])
 def test_cores_that_no_lane_could_use_become_threads(monkeypatch, lengths, lanes, threads):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
