@@ -27,7 +27,7 @@ def open_pool(
     spec: TrackerSpec, callers_own: bool, datasets: list[list[Job]], settings: Settings, cluster: Hosts | None
 ) -> Iterator[Pool]:
     """No lane starts until there is work for it."""
-    staffing = Staffing.of(datasets, settings.workers, spec.built_in)
+    staffing = Staffing.of(datasets, settings.workers, spec)
     hosts: Hosts = cluster or ThisMachine()
     if not settings.needs_workers:
         nothing_to_gain = spec.built_in and staffing.planned(machine.usable_cores()) == 1

@@ -6,8 +6,11 @@ from typing import NamedTuple
 
 from evaltrack.running.jobs import Job
 from evaltrack.running.lane import Footprint
+from evaltrack.trackers.spec import TrackerSpec
+from evaltrack.trackers.weights import Weights
 
-FRAMES_WORTH_A_LANE = 100
+FRAMES_WORTH_A_LANE, FRAMES_WORTH_A_LARGE_NETWORKS_LANE = 100, 10
+LARGE_WEIGHTS = 20 * 2**20  # bytes: between the compact networks and a full-size TransT
 LANES_ON_A_GPU = 4  # while one has the network running, the others crop
 
 
@@ -42,12 +45,13 @@ class Staffing:
     limits: dict[Site, int] = field(default_factory=dict)  # learnt from failures
 
     @classmethod
-    def of(cls, datasets: list[list[Job]], requested: int | None, built_in: bool) -> "Staffing":
+    def of(cls, datasets: list[list[Job]], requested: int | None, spec: TrackerSpec) -> "Staffing":
         if requested is not None:
-            return cls(max(min(requested, max(map(len, datasets))), 1), True, built_in)
+            return cls(max(min(requested, max(map(len, datasets))), 1), True, spec.built_in)
         lengths = [[job.length for job in jobs] for jobs in datasets if jobs]
         side_by_side = max((round(sum(each) / max(each)) for each in lengths), default=1)
-        return cls(max(min(side_by_side, sum(map(sum, lengths)) // FRAMES_WORTH_A_LANE), 1), False, built_in)
+        worth_a_lane = FRAMES_WORTH_A_LARGE_NETWORKS_LANE if _is_large(spec) else FRAMES_WORTH_A_LANE
+        return cls(max(min(side_by_side, sum(map(sum, lengths)) // worth_a_lane), 1), False, spec.built_in)
 
     def planned(self, cores: int) -> int:
         """Lanes for a tracker that computes on these cores. One to a core is faster than threads in one lane."""
@@ -72,3 +76,10 @@ class Staffing:
         """Most lanes wait until the first has shown what the tracker needs."""
         known = self.requested or site in self.footprints
         return self.expected(site) if known else min(self.expected(site), 2 if self.built_in else 1)
+
+
+def _is_large(spec: TrackerSpec) -> bool:
+    """By its weights, since a measured speed would differ from run to run. Models from the hub are all large."""
+    if isinstance(spec.weights, Weights):
+        return spec.weights.path.stat().st_size > LARGE_WEIGHTS
+    return spec.weights is not None

@@ -77,7 +77,7 @@ class Threadless:
 def outcomes(tracker, jobs, batch, workers=1, hosts=None, device="auto", built_in=False, tally=None):
     spec = resolve(tracker)
     spec.source = "static" if built_in else spec.source
-    staffing, advanced = Staffing.of([jobs], workers, built_in), []
+    staffing, advanced = Staffing.of([jobs], workers, spec), []
     with closing(Pool(spec, Settings(device, batch=batch), hosts or Threadless(2), staffing)) as pool:
         found = list(pool.track(jobs, 0, tally or Tally(), advanced.append))
     assert sum(advanced) == sum(job.length for job in jobs)
@@ -173,9 +173,17 @@ def test_a_plug_in_whose_device_is_auto_is_on_a_gpu_only_if_it_has_opened_one(mo
 @pytest.mark.parametrize(("lengths", "lanes", "threads"), [([50] * 3, 1, 8), ([900, 90], 1, 8), ([500] * 4, 4, 2)])
 def test_cores_that_no_lane_could_use_become_threads(monkeypatch, lengths, lanes, threads):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    staffing = Staffing.of([[Job("s", None, length, 0, None, "") for length in lengths]], None, True)
+    staffing = Staffing.of([[Job("s", None, length, 0, None, "") for length in lengths]], None, resolve("static"))
     [site] = sites_of({HERE: 8}, ["auto"])
     assert (staffing.expected(site), staffing.threads(site)) == (lanes, threads)
+
+
+@pytest.mark.parametrize(("megabytes", "length", "lanes"), [(9, 12, 1), (90, 12, 2), (90, 5, 1)])
+def test_a_large_network_gets_a_second_lane_for_few_frames(tmp_path, megabytes, length, lanes):
+    with (tmp_path / "weights").open("wb") as file:
+        file.truncate(megabytes << 20)
+    spec = resolve(lambda weights: Witness(), tmp_path / "weights")
+    assert Staffing.of([jobs_of(length, length)], None, spec).planned(8) == lanes
 
 
 @pytest.mark.parametrize("group", ["0::/job/step", "3:cpu,cpuacct:/job"])
