@@ -18,7 +18,7 @@ def create(factory: Callable[..., Any], arguments: dict[str, Any]) -> Tracker:
     if takes_params(factory):
         arguments = _with_params(factory, arguments)
     try:
-        inspect.signature(factory).bind(**arguments)
+        signature(factory).bind(**arguments)
     except TypeError as error:
         raise InputError(f"{factory.__name__} is {error}. Give it with --set KEY=VALUE, or --weights.") from error
     made = factory(**arguments)
@@ -34,6 +34,14 @@ def create(factory: Callable[..., Any], arguments: dict[str, Any]) -> Tracker:
         f"{type(made).__name__} is not a tracker. Give it the methods init(frame, box) and update(frame), "
         "or pytracking's initialize(image, info) and track(image)."
     )
+
+
+def signature(function: Callable[..., Any]) -> inspect.Signature:
+    """Compiled code often states none, and is then taken to have no arguments."""
+    try:
+        return inspect.signature(function)
+    except ValueError:
+        return inspect.Signature()
 
 
 def _is_got10k(made: object) -> bool:
@@ -62,7 +70,7 @@ class PytrackingTracker(Tracker):
 
     def __init__(self, first: Any, make_another: Callable[[], Any]) -> None:
         self._inner, self._make_another, self._used = first, make_another, False
-        self._takes_info = len(inspect.signature(first.track).parameters) > 1
+        self._takes_info = len(signature(first.track).parameters) > 1
 
     def init(self, frame: Image, box: Boxes) -> None:
         if self._used:
@@ -93,13 +101,13 @@ class Params(SimpleNamespace):
 
 
 def takes_params(factory: Callable[..., Any]) -> bool:
-    params = inspect.signature(factory).parameters.get("params")
+    params = signature(factory).parameters.get("params")
     return params is not None and params.default is params.empty and _has(factory, "initialize", "track")
 
 
 def _with_params(factory: Callable[..., Any], arguments: dict[str, Any]) -> dict[str, Any]:
     """Arguments that the constructor does not name go into `params`, which its module's `parameters()` may supply."""
-    named = inspect.signature(factory).parameters
+    named = signature(factory).parameters
     make_params = getattr(sys.modules.get(factory.__module__), "parameters", None)
     params = make_params() if callable(make_params) else Params()
     for key in arguments.keys() - named.keys():

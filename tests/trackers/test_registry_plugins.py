@@ -8,7 +8,7 @@ from evaltrack import InputError
 from evaltrack.trackers import plugins
 from evaltrack.trackers.selection import parse_settings, select
 from evaltrack.trackers.spec import resolve
-from evaltrack.trackers.wrappers import as_numbers
+from evaltrack.trackers.wrappers import as_numbers, create
 
 CLIP = moving_square(3)
 
@@ -170,3 +170,11 @@ def test_a_got10k_tracker_needs_no_base_class_and_can_ask_for_arrays(tmp_path):
     arrays = "class Theirs(Tracker):\n    def init(self, i, box): ...\n    def update(self, i): return [*i.shape, 1]\n"
     write(tmp_path / "mine.py", f"import evaltrack{GOT10K}{arrays}class Arrays(Theirs, evaltrack.Tracker): ...")
     assert last_answer(select(["mine.py:Arrays"], None, [], {"Arrays.name": "x"})[0].build())[0] == [48, 96, 3, 1]
+
+
+def test_a_compiled_class_that_states_no_signature_is_created_without_arguments():
+    class Compiled(dict):  # whose constructor is in C
+        def init(self, frame, box): ...
+        def update(self, frame): ...
+
+    assert isinstance(create(Compiled, {}), Compiled)
