@@ -19,7 +19,7 @@ from evaltrack.dataset_adapters.frames import ImageFiles
 from evaltrack.dataset_adapters.layout import files_by_stem, subfolders
 from evaltrack.dataset_adapters.lmdb_store import Lmdb
 from evaltrack.dataset_adapters.lmdb_writer import Writer
-from evaltrack.dataset_adapters.sequence import Dataset, Sequence, count_mismatch
+from evaltrack.dataset_adapters.sequence import NO_FRAMES, Dataset, Sequence, count_mismatch
 from evaltrack.dataset_adapters.trackingnet import chunk_number
 
 _ONE_STORE = re.compile(r"(data|lock)\.mdb")
@@ -45,7 +45,7 @@ def write_sequence(writer: Writer, dataset: Dataset, sequence: Sequence) -> None
     """Does nothing if the store has this very sequence."""
     frames = sequence.frames
     if not isinstance(frames, ImageFiles):
-        raise InputError("It has annotations but no frames. Download or unpack them.")
+        raise InputError(NO_FRAMES)
     if not dataset.labels_hidden and len(frames) != len(sequence.labels.boxes):
         raise count_mismatch(frames, len(frames), len(sequence.labels.boxes))
     if 0 in (sizes := frames.sizes(frames.names)):

@@ -34,8 +34,7 @@ class Repository:
 
     @classmethod
     def listed(cls, name: str) -> "Repository":
-        if os.environ.get("EVALTRACK_OFFLINE"):
-            raise InputError("EVALTRACK_OFFLINE is set, so nothing is downloaded. Unset it.")
+        refuse_if_offline()
         from huggingface_hub import HfApi
         from huggingface_hub.hf_api import RepoFile
 
@@ -61,6 +60,11 @@ class Repository:
             path.unlink()
             raise InputError(f"{file.name} arrived with the wrong content, and was removed. Run the command again.")
         return path
+
+
+def refuse_if_offline() -> None:
+    if os.environ.get("EVALTRACK_OFFLINE"):
+        raise InputError("EVALTRACK_OFFLINE is set, so nothing is downloaded. Unset it.")
 
 
 def inside(folder: Path, name: str, source: object) -> Path:

@@ -3,7 +3,6 @@
 import hashlib
 import io
 import logging
-import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -19,6 +18,7 @@ from evaltrack.core.textfiles import read_integers
 from evaltrack.core.wording import some_of
 from evaltrack.dataset_adapters.archives import Member, Place
 from evaltrack.dataset_adapters.attributes import LASOT_ATTRIBUTES
+from evaltrack.dataset_adapters.hub import refuse_if_offline
 from evaltrack.dataset_adapters.layout import files_by_stem, find_folders, wrong_layout
 from evaltrack.dataset_adapters.zips import Zip
 
@@ -81,8 +81,7 @@ def remember(annos: Member, names: list[str]) -> bytes:
 @contextmanager
 def downloaded_annotations() -> Iterator[Member]:
     """The `annos` folder in a scratch copy of the toolkit's zip."""
-    if os.environ.get("EVALTRACK_OFFLINE"):
-        raise InputError("EVALTRACK_OFFLINE is set, so nothing is downloaded. Unset it.")
+    refuse_if_offline()
     import pooch
 
     with tempfile.TemporaryDirectory() as scratch:

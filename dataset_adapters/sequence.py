@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from evaltrack.core.boxes import Boxes, Flags, Image, has_area
 from evaltrack.core.errors import InputError
 
+NO_FRAMES = "It has annotations but no frames. Download or unpack them."
+
 
 class Frames(ABC):
     """A sequence's frames, decoded on demand. Instances can be pickled, so that worker processes can read them."""

@@ -1,6 +1,5 @@
 """`evaltrack.check`."""
 
-import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -12,8 +11,8 @@ from evaltrack.core.errors import InputError
 from evaltrack.core.wording import count_of, some_of
 from evaltrack.dataset_adapters.checking import check_sequence, describe_layout
 from evaltrack.dataset_adapters.registry import open_dataset
-from evaltrack.dataset_adapters.sequence import Dataset
-from evaltrack.running import submission, uploads
+from evaltrack.dataset_adapters.sequence import NO_FRAMES, Dataset
+from evaltrack.running import machine, submission, uploads
 from evaltrack.running.progress import progress_bar
 from evaltrack.scoring.engine import Oddities, read_runs
 from evaltrack.scoring.protocols import find_protocol
@@ -65,13 +64,13 @@ def _check_dataset(dataset: Dataset, quick: bool, found: Findings) -> None:
     found.notes += describe_layout(dataset)
     has_frames = any(sequence.frames is not None for sequence in dataset.sequences)
     total = 0
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 16))
+    pool = ThreadPoolExecutor(min(machine.usable_cores(), 16))
     try:
         outcomes = pool.map(lambda own: check_sequence(own, dataset.labels_hidden, not quick), dataset.sequences)
         with progress_bar(f"Checking {dataset.key}", len(dataset.sequences), "sequences", delay=2) as bar:
             for sequence, (count, faults) in zip(dataset.sequences, outcomes, strict=True):
                 if has_frames and sequence.frames is None:
-                    faults.append("It has annotations but no frames. Download or unpack them.")
+                    faults.append(NO_FRAMES)
                 found.faults += [f"{sequence.name}: {fault}" for fault in faults]
                 total += count
                 bar.update()

@@ -1,11 +1,9 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Exit, Option
+from typer import Option
 
 from evaltrack.cli import options, run
-from evaltrack.cli.score import show_outcome
-from evaltrack.cli.status import SOME_FAILED
 
 Dials = Annotated[
     list[str] | None,
@@ -54,8 +52,4 @@ def probe(
 def _probe_and_show(*, tracker: list[str], parameters: list[str] | None, as_json: bool, **arguments: Any) -> None:
     from evaltrack.api.probe import probe
 
-    outcome = probe(tracker or None, set=parameters, **arguments)
-    if as_json or outcome.evaluations:
-        show_outcome(outcome, as_json)
-    if outcome.failures:
-        raise Exit(SOME_FAILED)
+    run.conclude(probe(tracker or None, set=parameters, **arguments), as_json)

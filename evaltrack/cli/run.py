@@ -1,11 +1,14 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
 from evaltrack.cli import options
 from evaltrack.cli.score import AddRows, Attributes, Published, show_outcome
 from evaltrack.cli.status import SOME_FAILED
+
+if TYPE_CHECKING:
+    from evaltrack.api.run import RunOutcome
 
 Trackers = Annotated[
     list[str],
@@ -86,7 +89,10 @@ def run(
 def _run_and_show(*, parameters: list[str] | None, as_json: bool, **arguments: Any) -> None:
     from evaltrack.api.run import run
 
-    outcome = run(set=parameters, **arguments)
+    conclude(run(set=parameters, **arguments), as_json)
+
+
+def conclude(outcome: "RunOutcome", as_json: bool) -> None:
     if as_json or outcome.evaluations:
         show_outcome(outcome, as_json)
     for each in outcome.runs:

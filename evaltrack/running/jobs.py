@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from evaltrack.core.boxes import Boxes, has_area
 from evaltrack.core.errors import InputError
-from evaltrack.dataset_adapters.sequence import Dataset, Frames, Sequence, count_mismatch
+from evaltrack.dataset_adapters.sequence import NO_FRAMES, Dataset, Frames, Sequence, count_mismatch
 from evaltrack.running.progress import progress_bar
 
 _PIL_ONLY = {"convert", "crop", "getpixel", "height", "mode", "width"}
@@ -85,7 +85,7 @@ def length_of(sequence: Sequence, labels_hidden: bool) -> int:
 def _job(sequence: Sequence, labels_hidden: bool) -> Job:
     frames, boxes = sequence.frames, sequence.labels.boxes
     if frames is None:
-        raise InputError("It has annotations but no frames. Download or unpack them.")
+        raise InputError(NO_FRAMES)
     length = length_of(sequence, labels_hidden)
     if not frames.has_length(length):
         raise count_mismatch(frames, len(frames), length)
