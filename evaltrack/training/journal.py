@@ -14,7 +14,12 @@ from evaltrack.core.errors import InputError
 from evaltrack.core.files import atomic_path, write_text
 
 FORMAT_VERSION = 1
-CURVES = {"loss": "Training loss", "iou": "Training IoU", "validation_auc": "AUC on held-out videos"}
+CURVES = {
+    "loss": "Training loss",
+    "iou": "Training IoU",
+    "validation_auc": "AUC on held-out videos",
+    "validation_accuracy": "Accuracy on held-out videos",
+}
 
 
 @dataclass

@@ -12,7 +12,9 @@ SMALLEST_HIDDEN = 32  # a thinner matrix is an input or output layer, which Muon
 
 
 class Optimiser:
-    def __init__(self, parameters: dict[str, nn.Parameter], settings: Optimisation) -> None:
+    def __init__(
+        self, parameters: dict[str, nn.Parameter], settings: Optimisation, smallest_hidden: int = SMALLEST_HIDDEN
+    ) -> None:
         self.settings = settings
         self.trained: list[Tensor] = []
         self.matrices: list[tuple[Tensor, Tensor]] = []  # Muon takes only matrices, so kernels go as flat views
@@ -27,7 +29,7 @@ class Optimiser:
                 continue
             self.trained.append(parameter)
             matrix = parameter.data.view(len(parameter), -1)
-            if settings.muon and min(matrix.shape) >= SMALLEST_HIDDEN:
+            if settings.muon and min(matrix.shape) >= smallest_hidden:
                 self.matrices.append((parameter, matrix))
                 hidden.setdefault(rate, []).append(matrix)
             else:
