@@ -1,0 +1,1 @@
+"""The PathTracker task: its models, their training and their evaluation."""
