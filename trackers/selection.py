@@ -10,11 +10,13 @@ from evaltrack.core.files import check_file_name
 from evaltrack.core.wording import some_of
 from evaltrack.trackers.spec import OWN_OPTIONS, TrackerSpec, resolve
 
+Parameters = Mapping[str, Any] | Iterable[str]
+
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
 def select(
-    trackers: list[Any], weights: str | Path | None, names: list[str], parameters: Mapping[str, Any]
+    trackers: list[Any], weights: str | Path | None, names: list[str], parameters: Parameters | None
 ) -> list[TrackerSpec]:
     if not trackers:
         raise InputError("Give at least one --tracker. `evaltrack list` shows them.")
@@ -33,12 +35,21 @@ def select(
             raise InputError(f"Two runs would be called {spec.name}. Tell them apart with one --name for each.")
         taken.add(spec.name.casefold())
     # Those for one run come last, and so win over those for all.
-    for key, value in sorted(parameters.items(), key=lambda entry: "." in entry[0]):
+    for key, value in sorted(_as_mapping(parameters).items(), key=lambda entry: "." in entry[0]):
         _assign(specs, key, value)
     for spec in specs:
         if spec.built_in and not spec.weights:
             spec.build()  # which costs nothing, and shows a wrong value before any tracker has run
     return specs
+
+
+def _as_mapping(given: Parameters | None) -> Mapping[str, Any]:
+    if isinstance(given, Mapping):
+        return given
+    texts = [] if given is None else given if isinstance(given, list | tuple) else [given]
+    if not all(isinstance(text, str) for text in texts):
+        raise InputError(f'set should be a dict, such as {{"step": 2}}, or texts, such as ["step=2"], not {given!r}.')
+    return parse_settings(texts)
 
 
 def _assign(specs: list[TrackerSpec], full_key: str, value: Any) -> None:

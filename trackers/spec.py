@@ -45,19 +45,19 @@ class TrackerSpec:
         return self.source in TRACKERS
 
     def accepts(self, key: str) -> bool:
-        named = inspect.signature(self.factory).parameters
+        named = wrappers.signature(self.factory).parameters
         open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in named.values())
         return key in named or open_ended or wrappers.takes_params(self.factory)
 
     def defaults(self) -> dict[str, Any]:
         """The parameters that `--set` can change, where they have a default."""
-        named = inspect.signature(self.factory).parameters.values()
+        named = wrappers.signature(self.factory).parameters.values()
         return {
             each.name: each.default for each in named if each.default is not each.empty and each.name not in OWN_OPTIONS
         }
 
     def build(self, *, device: str = "auto", precision: str = "fp32", seed: int = 0) -> Tracker:
-        named = inspect.signature(self.factory).parameters
+        named = wrappers.signature(self.factory).parameters
         offered = {"device": device, "precision": precision, "seed": seed}
         arguments: dict[str, Any] = {key: value for key, value in offered.items() if key in named}
         if arguments.get("device") == "auto" and not self.built_in:

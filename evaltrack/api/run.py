@@ -26,7 +26,7 @@ from evaltrack.running.shards import Shard
 from evaltrack.running.submission import server_for
 from evaltrack.running.timing import Timing
 from evaltrack.scoring.protocols import find_protocol
-from evaltrack.trackers.selection import parse_settings, select
+from evaltrack.trackers.selection import select
 from evaltrack.trackers.spec import TrackerSpec
 
 log = logging.getLogger("evaltrack")
@@ -112,7 +112,7 @@ def run(
     with ExitStack() as locks:
         with redirect_stdout(sys.stderr):  # what trackers print must not get into the table or the JSON
             callers_own = [is_callers_own(each) for each in _as_list(tracker)]
-            specs = select(_as_list(tracker), weights, _as_list(name), _parameters(set))
+            specs = select(_as_list(tracker), weights, _as_list(name), set)
             _check_report_options(datasets, specs, protocol, baseline, [attributes, add_rows])
             done = _track(specs, callers_own, datasets, results, settings, locks)
         if part:
@@ -140,15 +140,6 @@ def run(
 
 def _as_list(given: Any) -> list[Any]:
     return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
-
-
-def _parameters(given: Mapping[str, Any] | Iterable[str] | None) -> Mapping[str, Any]:
-    if isinstance(given, Mapping):
-        return given
-    texts = _as_list(given)
-    if not all(isinstance(text, str) for text in texts):
-        raise InputError(f'set should be a dict, such as {{"step": 2}}, or texts, such as ["step=2"], not {given!r}.')
-    return parse_settings(texts)
 
 
 def _check_report_options(

@@ -18,7 +18,10 @@ Trackers = Annotated[
         help="A tracker from `evaltrack list`, module:Class or file.py:Class. Repeat it to compare several.",
     ),
 ]
-Weights = Annotated[Path | None, Option("--weights", metavar="FILE", help="Other weights, for a single tracker.")]
+Weights = Annotated[
+    Path | None,
+    Option("--weights", metavar="FILE", help="Other weights, for a single tracker; for sam2, a folder or hub name."),
+]
 Names = Annotated[
     list[str] | None, Option("--name", metavar="NAME", help="The name in tables and folders; one for each tracker.")
 ]

@@ -62,8 +62,8 @@ def _differences(old: RunRecord, new: RunRecord) -> Iterator[str]:
             yield f"{key}: was {before.get(key, 'not set')}, is {now.get(key, 'not set')}"
     if (old.weights and old.weights.sha256) != (new.weights and new.weights.sha256):
         yield f"weights: were {_described(old.weights)}, are {_described(new.weights)}"
-    # An upgrade of evaltrack should not cost hours of results, so built-in trackers only get a warning.
-    if old.tracker == new.tracker and old.code != new.code and new.tracker not in TRACKERS:
+    # An upgrade of evaltrack should not cost hours of results, so built-in networks only get a warning.
+    if old.tracker == new.tracker and old.code != new.code and not (new.tracker in TRACKERS and new.weights):
         unknown = any(str(record.code).startswith(UNKNOWN_CODE) for record in (old, new))
         yield "code: no file defines it, so it cannot be compared" if unknown else "code: the source has changed"
 

@@ -246,3 +246,11 @@ def test_weights_that_change_during_a_run_do_not_pass_for_the_recorded_ones(cli,
     assert done.status == 2 and "latest.pt has changed since the run began" in done.err
     folder = tmp_path / "results/folder/Jitter-latest"
     assert (folder / "a.txt").exists() and not (folder / "a_002.txt").exists()
+
+
+def test_a_classical_trackers_results_are_not_mixed_with_those_of_its_older_code(cli, tmp_path):
+    command = ["run", "--workers=0", "--tracker", "kalman", "--dataset", "folder", "--root", "videos"]
+    assert cli(*command).status == 0
+    path = tmp_path / "results/folder/kalman/run.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"code": "older"}))
+    assert "the source has changed" in cli(*command).err

@@ -178,3 +178,4 @@ def test_a_compiled_class_that_states_no_signature_is_created_without_arguments(
         def update(self, frame): ...
 
     assert isinstance(create(Compiled, {}), Compiled)
+    assert isinstance(resolve(Compiled).build(), Compiled)
