@@ -36,7 +36,7 @@ _BUILT_IN = {
         "LaSOT: 280 long test videos with 14 attributes",
         ("test", "train", "extension"),
         "Download it with `evaltrack download --dataset lasot`, or the test set alone (48 GB) from "
-        "http://vision.cs.stonybrook.edu/~lasot/download.html.",
+        "http://vision.cs.stonybrook.edu/~lasot/download.html. For scoring alone, `--annotations-only` is enough.",
     ),
     "got10k": DatasetEntry(
         "got10k:load",

@@ -32,7 +32,7 @@ def create(factory: Callable[..., Any], arguments: dict[str, Any]) -> Tracker:
         return made
     raise InputError(
         f"{type(made).__name__} is not a tracker. Give it the methods init(frame, box) and update(frame), "
-        "or pytracking's initialize(image, info) and track(image)."
+        "or pytracking's initialize(image, info) and track(image). For pysot's, see docs/migrating.md."
     )
 
 

@@ -85,6 +85,10 @@ def _check_dataset(dataset: Dataset, quick: bool, found: Findings) -> None:
 def _check_results(path: Path, dataset: Dataset, found: Findings) -> None:
     if _has_server(dataset) and path.is_file():
         found.notes.append(f"{path}: checked as the server will read it")
+        if dataset.is_subset:
+            found.notes.append(
+                f"A zip of this subset is not fit to upload: the server needs all {dataset.full_size:,}."
+            )
         uploads.check_upload(path, dataset, found.notes, found.faults)
         return
     try:
@@ -104,10 +108,11 @@ def _check_results(path: Path, dataset: Dataset, found: Findings) -> None:
 def _scoring_faults(tracker: TrackerResults, dataset: Dataset, notes: list[str]) -> list[str]:
     protocol, oddities, faults = find_protocol("official", dataset), Oddities(), []
     notes.append(f"{tracker.name}: checked under {protocol.title}")
+    for number, files in enumerate(tracker.runs, 1):
+        if lacking := [sequence.name for sequence in dataset.sequences if sequence.name not in files]:
+            where = f" in run {number}" if len(tracker.runs) > 1 else ""
+            faults.append(f"{', '.join(lacking)}: there is no result file{where}. Track what is missing.")
     for sequence in dataset.sequences:
-        if lacking := sum(sequence.name not in run for run in tracker.runs):
-            runs = f" in {lacking} of {len(tracker.runs)} runs" if len(tracker.runs) > 1 else ""
-            faults.append(f"{sequence.name}: there is no result file{runs}. Track it.")
         try:
             for run, boxes in read_runs(tracker, sequence, protocol, oddities):
                 if protocol.repair == "none" and (fault := submission.not_finite(boxes)):

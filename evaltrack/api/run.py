@@ -206,7 +206,10 @@ def _pack(run: Run, out: Path) -> Path | None:
         log.error(f"{run.name} on {run.dataset.key} has no submission. {error}")
         return None
     server = server_for(run.dataset).address
-    log.info(f"The labels of {run.dataset.key} are hidden. For scores, upload {out} to {server}")
+    if run.dataset.is_subset:
+        log.warning(f"{out} holds a subset, so it is not fit to upload. {server} scores only the whole set.")
+    else:
+        log.info(f"The labels of {run.dataset.key} are hidden. For scores, upload {out} to {server}")
     return out
 
 

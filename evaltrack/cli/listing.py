@@ -18,7 +18,7 @@ def list_known(as_json: options.Json = False) -> None:
         for name, each in DATASETS.items()
     ]
     if as_json:
-        print(json.dumps({"trackers": trackers, "datasets": datasets}, indent=2))
+        print(json.dumps({"format": 1, "trackers": trackers, "datasets": datasets}, indent=2))
         return
     _print_table(
         ["Trackers", "Weights", "Runs here", "Summary"],

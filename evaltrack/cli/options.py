@@ -24,7 +24,11 @@ Annotations = Annotated[
 ]
 Protocol = Annotated[
     str,
-    Option("--protocol", metavar="NAME", help="Scoring rules: official, pytracking, ostrack, pysot, got10k or all."),
+    Option(
+        "--protocol",
+        metavar="NAME",
+        help="Scoring rules: official, pytracking, ostrack, pysot, got10k, trackingnet or all.",
+    ),
 ]
 Baseline = Annotated[
     str | None, Option("--baseline", metavar="NAME", help="The tracker to compare with. Default: the first.")

@@ -83,7 +83,7 @@ def test_all_faulty_results_are_listed(tmp_path):
     for number, text in enumerate([rows(CLIP.boxes), rows(CLIP.boxes[:3]), "1,2\n", "nan,1,1,1\n" * 8], 1):
         write(tmp_path / f"mine/GOT-10k_Val_00000{number}.txt", text)
     faults = evaltrack.check("got10k-val", tmp_path / "mine", root=root).faults
-    assert_lists(faults, ["has 3 rows", "line 1: found 2", "not finite", "000005: there is no result file"])
+    assert_lists(faults, ["000005: there is no result file", "has 3 rows", "line 1: found 2", "not finite"])
 
 
 @pytest.fixture

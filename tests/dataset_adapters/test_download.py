@@ -2,15 +2,14 @@
 
 import hashlib
 import json
-import re
 import shutil
 import time
-from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import unquote, urlsplit
 
 import layouts
 import loopback
+import manual
 import pytest
 from filelock import FileLock
 from full_disk import full_disk
@@ -220,6 +219,5 @@ def test_a_dataset_that_is_not_found_names_the_command(name, tmp_path):
 
 
 def test_the_manuals_commands(lasot, cli):
-    [commands] = re.findall(r"```sh\n(.*?)```", (Path(__file__).parents[2] / "docs/data.md").read_text(), re.DOTALL)
-    outcomes = [cli(*line.split()[1:]) for line in commands.splitlines()]
+    outcomes = [cli(*arguments) for arguments in manual.commands("data.md")]
     assert [each.status for each in outcomes] == [0] * 4 and "LMDB" in outcomes[-1].out

@@ -1,17 +1,11 @@
 """The examples in the manual, run as written."""
 
 import json
-import re
 import shlex
 from pathlib import Path
 
 import pytest
-
-DOCS = Path(__file__).parents[2] / "docs"
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+from manual import blocks
 
 
 @pytest.fixture(autouse=True)

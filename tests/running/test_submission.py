@@ -96,3 +96,11 @@ def test_results_that_no_server_takes_cost_the_other_trackers_and_datasets_nothi
     hidden, scored = json.loads(done.out)
     assert (done.status, len(scored["trackers"])) == (1, 2) and "not finite in row 2" in done.err
     assert [bool(run["submission"]) for run in hidden["runs"]] == [False, True]
+
+
+def test_the_zip_of_a_subset_is_never_recommended_for_upload(tmp_path, cli):
+    layouts.got10k(tmp_path / "data" / "got10k", CLIPS, "test")
+    done = cli("run", "--tracker", "static", "--dataset", "got10k")
+    assert "not fit to upload" in done.err and "For scores, upload" not in done.err
+    [submission] = (tmp_path / "results" / "got10k").glob("*.zip")
+    assert "not fit to upload" in cli("check", "--dataset", "got10k", submission).out

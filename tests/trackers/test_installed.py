@@ -9,6 +9,7 @@ from pathlib import Path
 
 import cloudpickle
 import layouts
+import manual
 import pytest
 from layouts import moving_square, write
 
@@ -35,8 +36,7 @@ def install(site, package, *entry_points):
 @pytest.fixture
 def site(tmp_path, monkeypatch):
     """Holds the package of the manual's example."""
-    page = (Path(__file__).parents[2] / "docs" / "trackers.md").read_text()
-    points = tomllib.loads(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])["project"]["entry-points"]
+    points = tomllib.loads(manual.blocks("trackers.md", "toml")[0])["project"]["entry-points"]
     site = tmp_path / "site-packages"
     install(site, "birds", *map(" = ".join, points["evaltrack.trackers"].items()))
     for name, text in {"__init__": "", "tracking": TRACKER, "speed": "STEP = 1"}.items():
