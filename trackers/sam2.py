@@ -77,7 +77,7 @@ class Sam2(Tracker):
         """The session would keep 18 MB a frame. The model reads only the first and the last few."""
         session, config = self.session, self.model.config
         stale = self.index - max(config.num_maskmem, config.max_object_pointers_in_encoder)
-        session.processed_frames.clear()
+        session.processed_frames = None
         session.output_dict_per_obj[0]["non_cond_frame_outputs"].pop(stale, None)
         session.frames_tracked_per_obj[0].pop(stale, None)
 
