@@ -62,7 +62,7 @@ def _cropped(videos: Videos, side: int, rng: np.random.Generator) -> Lesson:
     middles = (paths[:, 0].min(axis=1) + paths[:, 0].max(axis=1) + 1) // 2
     corners = (middles - side // 2 + rng.integers(-1, 2, middles.shape)).clip(0, SIZE - side)
     paths -= corners[:, None, None]
-    inside = ((paths >= 0) & (paths < side)).all(axis=-1)
+    inside = (paths.min(axis=-1) >= 0) & (paths.max(axis=-1) < side)
     # The decoy has to end in the window too, or a blue marker in sight would give the target away.
     decoys = 1 + inside[:, 1:, -1].argmax(axis=1)
     videos.paths[each, 1], videos.paths[each, decoys] = videos.paths[each, decoys], videos.paths[each, 1]
