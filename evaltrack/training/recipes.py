@@ -16,7 +16,8 @@ class Sampling:
     shift: float = 3.0  # range of the search window's centre, in target sizes
     scale_jitter: float = 0.25
     follow: bool = False  # each window lies around the box of the frame before, as when tracking
-    window_noise: float = 0.0  # further jitter of each frame's window, in target sizes; it adds up in those that follow
+    window_noise: float = 0.0  # further jitter of each frame's window on its own, in target sizes
+    wander: bool = False  # that jitter adds up, and each window has a scale of its own, so none gives the box away
     staged: bool = False  # stretch the data with cut-outs, look-alikes, occluders, blur and colour changes
     still_share: float = 0.75  # when staged; otherwise each dataset has an equal share
     twin_share: float = 0.0  # of staged shots, those in which identical objects cross
@@ -99,11 +100,11 @@ _STAGED_SEQUENCES = replace(
     _STAGED_PAIRS,
     frames=8,
     shift=1.0,
-    scale_jitter=0.17,
+    scale_jitter=0.22,
     follow=True,
-    window_noise=0.035,
-    still_share=0.35,
-    twin_share=0.35,
+    window_noise=0.03,
+    still_share=0.3,
+    twin_share=0.12,
 )
 
 
@@ -117,11 +118,10 @@ def _staged_circuits(optimisation: Optimisation, replay: int) -> Recipe:
     return Recipe(
         optimisation,
         _STAGED_SEQUENCES,
-        circuits=Circuits(direct=True),
+        circuits=Circuits(),
         replay=replay,
         positive_core=2.5,
         every_frame=True,
-        start_noise=0.1,
         dense_auxiliary=True,
         open_gates=True,
         half_precision=True,
@@ -147,7 +147,7 @@ PRESETS = {
             half_precision=True,
             replay=200,
         ),
-        _staged_circuits(_muon(1_700, 4, {"backbone": 0, "circuits": 2e-3, "": 3e-4}), replay=80),
+        _staged_circuits(_muon(1_400, 4, {"backbone": 0, "circuits": 3e-3, "": 4e-4}), replay=80),
     ),
     "quick": Preset(
         Recipe(

@@ -18,6 +18,7 @@ from evaltrack.training.shots import Footage, Shot, pick, video_frames
 from evaltrack.training.sources import Sources
 from evaltrack.training.staging import Stage
 
+UNSTEADY_SHARE = 0.25
 UNSTEADINESS = 0.6  # spread of the logarithm of how far windows wander
 
 
@@ -79,19 +80,25 @@ class Samples(Dataset[Sample]):
     def _search_windows(self, random: Generator, boxes: Boxes) -> list[Window]:
         """Around each true box, with a jitter that passes evenly from one random draw to another.
 
-        Windows that follow lag a frame behind, so a steady target holds nearly still in its crop. They wander, and each
-        has a scale of its own: if they gave the true box away, a memory would learn to trust itself over the picture.
+        Windows that follow keep one jitter and lag a frame behind, so a steady target holds still in its crop.
         """
         sampling, count = self.sampling, len(boxes)
         blend = np.linspace([1, 0], [0, 1], count)
-        growth = blend @ random.normal(0, sampling.scale_jitter, (2, 2))
-        shift = blend @ random.uniform(-0.5, 0.5, (2, 2)) * sampling.shift
+        growth, shift = random.normal(0, sampling.scale_jitter, (2, 2)), random.uniform(-0.5, 0.5, (2, 2))
         noise = random.normal(0, sampling.window_noise, (count, 2))
         if sampling.follow:
+            blend = blend[[0] * count]
             boxes = np.vstack([[*(2 * boxes[0, :2] - boxes[min(1, count - 1), :2]), *boxes[0, 2:]], boxes[:-1]])
+        growth, shift = blend @ growth, blend @ shift * sampling.shift
+        if sampling.wander:
             growth = random.normal(0, sampling.scale_jitter, (count, 2))
-            shift, noise = shift[0], noise.cumsum(axis=0) * random.lognormal(0, UNSTEADINESS)
-        shift = shift + noise
+            noise = noise.cumsum(axis=0) * random.lognormal(0, UNSTEADINESS)
+        else:
+            if sampling.follow and random.random() < UNSTEADY_SHARE:  # memory must not be trusted blindly
+                noise *= random.uniform(3, 15)
+            if sampling.window_noise:
+                growth += random.normal(0, 2 * sampling.window_noise, (count, 1))
+        shift += noise
         sizes = boxes[:, 2:] * np.exp(growth)
         centres = boxes[:, :2] + boxes[:, 2:] / 2 + shift * sizes.mean(axis=1, keepdims=True)
         return [Window.around(*pair, self.architecture.search_context) for pair in zip(centres, sizes, strict=True)]

@@ -146,8 +146,8 @@ def test_samples_reach_loaders_that_are_not_forked(specs):
     assert all(map(torch.equal, samples[0], pickle.loads(pickle.dumps(samples))[0]))
 
 
-def test_followed_windows_do_not_give_the_true_box_away(specs):
-    sampling = PRESETS["compact"].int_transt.sampling
+def test_wandering_windows_do_not_give_the_true_box_away(specs):
+    sampling = replace(PRESETS["compact"].int_transt.sampling, wander=True)
     samples = Samples(open_sources(specs[:1], None, "train", None), sampling, tiny_training.ARCHITECTURE, seed=0)
     boxes = np.stack([samples[index].boxes for index in range(60)])
     scales, heights = np.log(boxes[..., 2]), boxes[..., 1]
