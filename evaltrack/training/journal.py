@@ -79,6 +79,7 @@ class Journal:
 
 def differences(old: Any, new: Any, name: str = "") -> list[str]:
     if isinstance(old, dict) and isinstance(new, dict):
-        keys = dict.fromkeys([*old, *new])
+        # A setting from a later release changes nothing while it is off. A rate of 0 does: it freezes.
+        keys = dict.fromkeys([*old, *(key for key in new if new[key] or name.endswith("rates"))])
         return [line for key in keys for line in differences(old.get(key), new.get(key), f"{name}.{key}".lstrip("."))]
     return [] if old == new else [f"{name} was {old}, now {new}"]
