@@ -46,7 +46,7 @@ def select(
 def _as_mapping(given: Parameters | None) -> Mapping[str, Any]:
     if isinstance(given, Mapping):
         return given
-    texts = [] if given is None else given if isinstance(given, list | tuple) else [given]
+    texts: Any = [] if given is None else given if isinstance(given, list | tuple) else [given]
     if not all(isinstance(text, str) for text in texts):
         raise InputError(f'set should be a dict, such as {{"step": 2}}, or texts, such as ["step=2"], not {given!r}.')
     return parse_settings(texts)

@@ -3,7 +3,9 @@
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,7 +29,7 @@ from evaltrack.scoring.results import TrackerResults
 from evaltrack.scoring.rows import ResultsArgument, find_trackers
 from evaltrack.trackers.base import Tracker
 from evaltrack.trackers.plugins import blamed_on
-from evaltrack.trackers.selection import select
+from evaltrack.trackers.selection import Parameters, select
 from evaltrack.trackers.wrappers import as_numbers
 
 log = logging.getLogger("evaltrack")
@@ -52,7 +54,7 @@ def track(
     *,
     out: str | Path = OUT,
     weights: str | Path | None = None,
-    set: Mapping[str, Any] | None = None,
+    set: Parameters | None = None,
     fps: float | None = None,
     device: str = "auto",
     precision: str = "fp32",
@@ -64,7 +66,8 @@ def track(
     footage.check_rate(fps)
     frames = footage.open_footage(source)
     _check_box(first_box, frames)
-    [spec] = select([tracker], weights, [], set or {})
+    with redirect_stdout(sys.stderr):  # what a plug-in prints must not get among the paths
+        [spec] = select([tracker], weights, [], set)
     movie = footage.video_path(out, f"{_stem(source)}-{spec.name}")
     text, confidences = movie.with_suffix(".txt"), movie.with_name(f"{movie.stem}_confidence.txt")
     footage.reserve([movie, text, confidences], [frames], overwrite)
@@ -74,15 +77,16 @@ def track(
         log.warning(f"{footage.NEEDS_EXTRA}. Only the boxes are written; `evaltrack render --video` draws them later.")
 
     seed_everything(seed, "track")
-    built = spec.build(device=device, precision=precision, seed=seed)
-    rows = _collect(_follow(built, spec.name, frames, first_box), frames, movie)
+    with redirect_stdout(sys.stderr):
+        built = spec.build(device=device, precision=precision, seed=seed)
+        rows = _collect(_follow(built, spec.name, frames, first_box), frames, movie)
     for stale in movie, confidences:  # they would pass for those of the new boxes
         stale.unlink(missing_ok=True)
     write_text(text, format_boxes(rows[:, :4]))
     if not np.isnan(rows[:, 4]).all():
         write_text(confidences, "".join(f"{value:.6g}\n" for value in rows[:, 4]))
     if drawing:
-        log.info(f"The boxes are in {text}.")
+        log.info("The boxes are saved. Drawing the video.")
         footage.write_video(frames, layers_for({spec.name: rows[:, :4]}), movie, fps)
     return Tracked(pd.DataFrame(rows, columns=["x", "y", "w", "h", "confidence"]), text, movie if drawing else None)
 

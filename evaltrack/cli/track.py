@@ -47,9 +47,8 @@ def track(
 
 def _track_and_show(*, parameters: list[str] | None, **arguments: Any) -> None:
     from evaltrack.api.track import track
-    from evaltrack.trackers.selection import parse_settings
 
-    tracked = track(set=parse_settings(parameters or []), **arguments)
+    tracked = track(set=parameters, **arguments)
     print(*filter(None, (tracked.boxes, tracked.video)), sep="\n")
 
 

@@ -203,3 +203,13 @@ def test_a_sequence_is_rendered_with_several_trackers_and_the_truth(cli, tmp_pat
     assert (
         cli(*command, "--sequences", "a").status == 2 and cli(*command, "--sequences", "a", "--overwrite").status == 0
     )
+
+
+def test_what_a_tracker_prints_stays_off_standard_output(tmp_path, capsys):
+    class Chatty(Bright):
+        def __init__(self, word):
+            print(word)
+
+    evaltrack.track(stills(tmp_path / "frames", CLIP.frames), Chatty, CLIP.boxes[0], set=["word=chatter"])
+    printed = capsys.readouterr()
+    assert "chatter" in printed.err and not printed.out
