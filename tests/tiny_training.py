@@ -1,15 +1,16 @@
 """A network and data small enough to train in a test."""
 
 import json
+from dataclasses import asdict
 
 import cv2
 import layouts
 import numpy as np
 import torch
 
+from evaltrack.trackers.tensors import save_weights
 from evaltrack.trackers.transt.architecture import Architecture, Tracking
 from evaltrack.trackers.transt.network import Network
-from evaltrack.trackers.transt.storage import save_network
 
 ARCHITECTURE = Architecture(
     backbone="resnet18",
@@ -27,7 +28,9 @@ ARCHITECTURE = Architecture(
 
 def weights(path, architecture=ARCHITECTURE):
     torch.manual_seed(0)
-    save_network(Network(architecture), path, {"preset": "compact", "trained_on": ["got10k-train"]})
+    save_weights(
+        Network(architecture), path, asdict(architecture), {"preset": "compact", "trained_on": ["got10k-train"]}
+    )
     return path
 
 

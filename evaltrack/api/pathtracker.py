@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 import torch
 
-from evaltrack.api.train import Trained, _adjusted, _reserved, _working_folder
+from evaltrack.api.train import Trained
 from evaltrack.core.errors import InputError, unknown
 from evaltrack.core.files import sha256
 from evaltrack.dataset_adapters.pathtracker_videos import Condition, draw_videos, stream
@@ -20,7 +20,9 @@ from evaltrack.pathtracker.recipes import NETWORKS, preset_recipe
 from evaltrack.pathtracker.storage import SHIPPED, load_network
 from evaltrack.pathtracker.training import train_network
 from evaltrack.trackers.weights import read_description
+from evaltrack.training.fitting import adjusted
 from evaltrack.training.machine import open_machine
+from evaltrack.training.outputs import reserved, working_folder
 
 
 def train(
@@ -56,7 +58,7 @@ def train(
     preset = preset or history.get("preset", "compact")
     recipe = preset_recipe(preset, model)
     recipe = replace(recipe, architecture=network.architecture) if network else recipe
-    recipe = _adjusted(recipe, minutes, steps, batch, changes)  # type: ignore[type-var]
+    recipe = adjusted(recipe, minutes, steps, batch, changes)  # type: ignore[type-var]
     setup = {
         "preset": preset,
         "changes": changes,
@@ -66,9 +68,9 @@ def train(
         "parent": path and {"file": path.name, "sha256": sha256(path), "training": history},
     }
     out = Path(out).expanduser()
-    folder = _working_folder(out, path, overwrite)
+    folder = working_folder(out, path, overwrite)
     torch.manual_seed(seed)
     network = network or new_network(recipe.architecture)
-    with open_machine(device, precision, workers=0) as machine, _reserved(folder, machine, overwrite):
+    with open_machine(device, precision, workers=0) as machine, reserved(folder, machine, overwrite):
         position = train_network(network, recipe, conditions, setup, machine, out, folder)
     return Trained(out, folder, pd.DataFrame(position.log), (read_description(out) or {})["training"])

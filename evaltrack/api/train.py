@@ -2,35 +2,32 @@
 
 import logging
 import shutil
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
-from filelock import FileLock, Timeout
 
 from evaltrack.core.errors import InputError, unknown
 from evaltrack.trackers.weights import SHIPPED, read_description
 from evaltrack.training import lstm
-from evaltrack.training.fitting import AnyRecipe
+from evaltrack.training.fitting import adjusted
 from evaltrack.training.journal import Position
 from evaltrack.training.machine import Machine, open_machine
-from evaltrack.training.recipes import PRESETS, Recipe, overridden
+from evaltrack.training.outputs import reserved, working_folder
+from evaltrack.training.recipes import PRESETS, Recipe
 from evaltrack.training.sources import Sources, open_sources
 from evaltrack.training.transt import Plan, is_done, train_network
 from evaltrack.training.unpacking import unpack_into
 
 log = logging.getLogger("evaltrack")
 
-R = TypeVar("R", bound=AnyRecipe)
 Training = Callable[[Sources, Machine, Path, Path], Position]  # also given the weights to write and its folder
 
 TRACKERS = ("transt", "int_transt", "lstm")
 TRACKING = "architecture.tracking."
-CHECKPOINTS = ("checkpoint.pt", "transt/checkpoint.pt")
 TRANST_SHARE = 0.6  # of --minutes and --steps, when one command trains both TransT and the circuits
 
 
@@ -76,13 +73,13 @@ def train(
     if control and not (tracker == "transt" and init):
         raise InputError("--control goes with --tracker transt and the --init file that the circuits were trained on.")
     out = Path(out).expanduser()
-    folder = _working_folder(out, parent, overwrite)
-    adjusted = partial(_adjusted, minutes=minutes, steps=steps, batch=batch, changes=changes)
+    folder = working_folder(out, parent, overwrite)
+    as_asked = partial(adjusted, minutes=minutes, steps=steps, batch=batch, changes=changes)
     training: Training
     if tracker == "lstm":
-        training = partial(lstm.train_lstm, lstm.LstmPlan(preset, adjusted(lstm.PRESETS[preset]), parent, seed))
+        training = partial(lstm.train_lstm, lstm.LstmPlan(preset, as_asked(lstm.PRESETS[preset]), parent, seed))
     else:
-        pairs, sequential = map(adjusted, PRESETS[preset])
+        pairs, sequential = map(as_asked, PRESETS[preset])
         tracking = {key.removeprefix(TRACKING): value for key, value in changes.items() if key.startswith(TRACKING)}
         circuits = tracker == "int_transt"
         if circuits and sequential.sampling.frames < 2:  # parameters without gradients would also stop torchrun
@@ -94,7 +91,7 @@ def train(
             training = partial(train_network, plan)
     sources = open_sources([dataset] if isinstance(dataset, str) else dataset, root, split, sequences)
 
-    with open_machine(device, precision, workers) as machine, _reserved(folder, machine, overwrite):
+    with open_machine(device, precision, workers) as machine, reserved(folder, machine, overwrite):
         unpack_into(folder / "frames", sources)
         position = training(sources, machine, out, folder)
         if machine.leads:
@@ -133,18 +130,6 @@ def _check_changes(parent: Path, changes: Mapping[str, Any]) -> None:
             raise InputError(f"The network comes from --init, so --set cannot change {key}, only TransT's {TRACKING}*.")
 
 
-def _working_folder(out: Path, parent: Path | None, overwrite: bool) -> Path:
-    if out.is_dir():
-        raise InputError(f"{out} is a folder. Give --out the name of a file.")
-    folder = out.with_name(f"{out.stem}-training")
-    resuming = any((folder / name).exists() for name in CHECKPOINTS)  # perhaps a run that began with --overwrite
-    if out.exists() and not (overwrite or resuming):
-        raise InputError(f"{out} exists. Choose another --out, or add --overwrite.")
-    if parent and parent.resolve().is_relative_to(folder.resolve()):
-        raise InputError(f"This run would replace {parent}. Choose another --out, or move the --init file elsewhere.")
-    return folder
-
-
 def _preset_for(parent: Path | None) -> str:
     """Another preset's rates could ruin the parent."""
     if parent is None:
@@ -152,41 +137,8 @@ def _preset_for(parent: Path | None) -> str:
     return (read_description(parent) or {}).get("training", {}).get("preset", "paper")
 
 
-def _adjusted(recipe: R, minutes: float | None, steps: int | None, batch: int | None, changes: Mapping[str, Any]) -> R:
-    if minutes is not None and steps is not None:
-        raise InputError("Give --minutes or --steps, not both.")
-    options = {"minutes": 0.0 if steps is not None else minutes, "steps": steps, "batch": batch}
-    given = {f"optimisation.{name}": value for name, value in options.items() if value is not None}
-    for key, value in (given | dict(changes)).items():
-        recipe = overridden(recipe, key, value)
-    if minutes == 0:
-        raise InputError("--minutes must be above 0.")
-    recipe.check()
-    return recipe
-
-
 def _shortened(recipe: Recipe, share: float) -> Recipe:
     old = recipe.optimisation
     return replace(
         recipe, optimisation=replace(old, steps=max(round(old.steps * share), 1), minutes=old.minutes * share)
     )
-
-
-@contextmanager
-def _reserved(folder: Path, machine: Machine, overwrite: bool) -> Iterator[None]:
-    lock = FileLock(folder / ".lock")
-    if machine.leads:
-        folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire(timeout=0)
-        except Timeout as error:
-            raise InputError(f"Another run is training into {folder}. Wait for it, or choose another --out.") from error
-        for name in (*CHECKPOINTS, "transt.safetensors") if overwrite else ():
-            (folder / name).unlink(missing_ok=True)
-        for scratch in *folder.glob(".*.part"), *folder.glob("transt/.*.part"):  # left by a killed run
-            scratch.unlink()
-    try:
-        machine.wait_for_all()
-        yield
-    finally:
-        lock.release()

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from evaltrack.cli import data, listing, pack, pathtracker, probe, run, score, track, train
-from evaltrack.cli.status import INTERRUPTED, WRONG_INPUT
-from evaltrack.core.errors import InputError
+from evaltrack.cli.status import INTERRUPTED, SOME_FAILED, WRONG_INPUT
+from evaltrack.core.errors import Diverged, InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command()(run.run)
@@ -59,6 +59,9 @@ def main(arguments: list[str] | None = None) -> None:
             raise
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(WRONG_INPUT)
+    except Diverged as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(SOME_FAILED)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     finally:

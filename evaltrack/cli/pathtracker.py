@@ -1,15 +1,13 @@
 import json
 import os
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Exit, Option, Typer
+from typer import Option, Typer
 
 from evaltrack.cli import options
 from evaltrack.cli import train as training
-from evaltrack.cli.status import SOME_FAILED
-from evaltrack.core.errors import Diverged, InputError
+from evaltrack.core.errors import InputError
 from evaltrack.core.wording import count_of
 
 app = Typer(no_args_is_help=True, rich_markup_mode=None, help="PathTracker: follow one of many identical dots.")
@@ -119,11 +117,7 @@ def _train_and_show(*, settings: list[str] | None, **arguments: Any) -> None:
     from evaltrack.api.pathtracker import train
     from evaltrack.trackers.selection import parse_settings
 
-    try:
-        trained = train(set=parse_settings(settings or []), **_given(arguments))
-    except Diverged as error:
-        print(f"Error: {error}", file=sys.stderr)
-        raise Exit(SOME_FAILED) from error
+    trained = train(set=parse_settings(settings or []), **_given(arguments))
     if os.environ.get("RANK", "0") == "0":  # under torchrun, one process speaks for all
         record = trained.record
         score = f"{100 * record['last']['validation_accuracy']:.1f}% right on held-out videos"

@@ -1,13 +1,10 @@
 import os
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Exit, Option
+from typer import Option
 
 from evaltrack.cli import options
-from evaltrack.cli.status import SOME_FAILED
-from evaltrack.core.errors import Diverged
 
 Tracker = Annotated[str, Option("--tracker", metavar="NAME", help="transt, int_transt or lstm.")]
 Out = Annotated[Path, Option("--out", metavar="FILE", help="The weights to write, such as mine.safetensors.")]
@@ -58,11 +55,7 @@ def _train_and_show(*, settings: list[str] | None, **arguments: Any) -> None:
     from evaltrack.api.train import train
     from evaltrack.trackers.selection import parse_settings
 
-    try:
-        trained = train(set=parse_settings(settings or []), **arguments)
-    except Diverged as error:
-        print(f"Error: {error}", file=sys.stderr)
-        raise Exit(SOME_FAILED) from error
+    trained = train(set=parse_settings(settings or []), **arguments)
     if os.environ.get("RANK", "0") != "0":  # under torchrun, one process speaks for all
         return
     record = trained.record

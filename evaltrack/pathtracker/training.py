@@ -17,11 +17,10 @@ from evaltrack.dataset_adapters.pathtracker_videos import Condition, generate
 from evaltrack.pathtracker.lessons import UNKNOWN, Lesson, Lessons
 from evaltrack.pathtracker.networks import Network, predict
 from evaltrack.pathtracker.recipes import Recipe
-from evaltrack.pathtracker.storage import save_network
-from evaltrack.training.fitting import _outcome
 from evaltrack.training.journal import Journal, Position
 from evaltrack.training.loop import Loop, Task
 from evaltrack.training.machine import Machine
+from evaltrack.training.outputs import Saver
 
 SMALLEST_HIDDEN = 8  # these networks are thin throughout
 
@@ -75,7 +74,7 @@ def train_network(
     folder: Path,
 ) -> Position:
     """`setup` is what the weights record of their making, and holds the seed."""
-    plan, seed, latest = recipe.optimisation, setup["seed"], folder / "latest.safetensors"
+    plan, seed = recipe.optimisation, setup["seed"]
     if plan.batch % machine.processes:
         raise InputError(f"A batch of {plan.batch} cannot be shared equally by {machine.processes} processes.")
     setup = setup | {"recipe": asdict(recipe), "conditions": [asdict(condition) for condition in conditions]}
@@ -88,31 +87,25 @@ def train_network(
             parts = [each.to(machine.device).chunk(plan.passes or 1) for each in own]
             yield [Lesson(*part) for part in zip(*parts, strict=True)]
 
-    def save(path: Path, position: Position, **notes: bool) -> None:
-        save_network(network, path, setup | _outcome(position, machine) | notes)
-
     def finish() -> None:
         if objective.best is not None and machine.leads:
             validate()  # the last weights may be the best
             network.load_state_dict(objective.best.state_dict())
 
+    journal = Journal(folder, setup)
+    saver = Saver(network, {"pathtracker": asdict(network.architecture)}, journal, machine)
     task = Task(
         objective,
         dict(network.named_parameters()),
         batches,
         validate,
-        partial(save, latest, unfinished=True),
+        saver.save_latest,
         finish,
         validation_steps=recipe.epoch_steps * len(conditions) if recipe.patience else 0,
         has_stalled=lambda: bool(objective.stale_epochs >= recipe.patience),
         smallest_hidden=SMALLEST_HIDDEN,
     )
-    journal = Journal(folder, setup)
     loop = Loop(task, plan, machine, journal, seed)
     position = loop.run()
-    if machine.leads:
-        save(out, position)
-        journal.checkpoint.unlink()
-        latest.unlink(missing_ok=True)
-    machine.wait_for_all()
+    saver.save_final(position, out)
     return position

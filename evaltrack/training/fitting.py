@@ -1,21 +1,23 @@
 """What every tracker's run of training shares: its stream of batches, its validation, its record and its files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from torch import nn
 
+from evaltrack.core.errors import InputError
 from evaltrack.core.files import sha256
-from evaltrack.trackers.transt.storage import round_to_half, save_network
+from evaltrack.trackers.tensors import round_to_half
 from evaltrack.trackers.weights import read_description
 from evaltrack.training.batches import Batches
 from evaltrack.training.journal import Journal, Position
 from evaltrack.training.loop import Loop, Task
 from evaltrack.training.machine import Machine
-from evaltrack.training.recipes import Optimisation
+from evaltrack.training.outputs import Saver
+from evaltrack.training.recipes import Optimisation, overridden
 from evaltrack.training.samples import Sample, Samples
 from evaltrack.training.sources import Sources
 from evaltrack.training.validation import AnyNetwork, validate
@@ -33,6 +35,22 @@ class AnyRecipe(Protocol):
     def check(self) -> None: ...
 
 
+R = TypeVar("R", bound=AnyRecipe)
+
+
+def adjusted(recipe: R, minutes: float | None, steps: int | None, batch: int | None, changes: Mapping[str, Any]) -> R:
+    if minutes is not None and steps is not None:
+        raise InputError("Give --minutes or --steps, not both.")
+    options = {"minutes": 0.0 if steps is not None else minutes, "steps": steps, "batch": batch}
+    given = {f"optimisation.{name}": value for name, value in options.items() if value is not None}
+    for key, value in (given | dict(changes)).items():
+        recipe = overridden(recipe, key, value)
+    if minutes == 0:
+        raise InputError("--minutes must be above 0.")
+    recipe.check()
+    return recipe
+
+
 class Learner(NamedTuple):
     network: AnyNetwork
     objective: nn.Module  # holds the network; batch -> figures to log, "loss" among them
@@ -44,7 +62,7 @@ def fit(
     learner: Learner, recipe: AnyRecipe, setup: dict[str, Any], machine: Machine, out: Path, folder: Path
 ) -> Position:
     network, objective, parameters, samples = learner
-    batches, latest = Batches(samples, recipe.optimisation.batch, machine), folder / "latest.safetensors"
+    batches = Batches(samples, recipe.optimisation.batch, machine)
 
     def stream(step: int) -> Iterator[list[Sample]]:
         if any(parameter.requires_grad for parameter in network.backbone.parameters()):
@@ -59,18 +77,12 @@ def fit(
         if recipe.half_precision:
             round_to_half(network)
 
-    def save(path: Path, position: Position, **notes: bool) -> None:
-        save_network(network, path, setup | _outcome(position, machine) | notes)  # type: ignore[arg-type]
-
     score = partial(validate, network, samples.sources.validation, recipe.validation_frames, machine)
-    task = Task(objective, parameters, stream, score, partial(save, latest, unfinished=True), finish)
     journal = Journal(folder, setup)
+    saver = Saver(network, asdict(network.architecture), journal, machine)
+    task = Task(objective, parameters, stream, score, saver.save_latest, finish)
     position = Loop(task, recipe.optimisation, machine, journal, samples.seed).run()
-    if machine.leads:
-        save(out, position)
-        journal.checkpoint.unlink()
-        latest.unlink(missing_ok=True)
-    machine.wait_for_all()
+    saver.save_final(position, out)
     return position
 
 
@@ -88,16 +100,4 @@ def describe(preset: str, recipe: dict[str, Any], sources: Sources, seed: int, i
         "trained_on": sorted(set(trained_on)),
         "seed": seed,
         "parent": parent,
-    }
-
-
-def _outcome(position: Position, machine: Machine) -> dict[str, Any]:
-    return {
-        "steps": position.step,
-        "minutes": round(position.seconds / 60, 1),
-        "last": position.log[-1],
-        "device": machine.device.type,
-        "precision": machine.precision,
-        "processes": machine.processes,
-        "versions": {name: version(name) for name in ("evaltrack", "torch")},
     }

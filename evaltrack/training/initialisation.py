@@ -7,11 +7,11 @@ from torch import nn
 from torch.utils.data import default_collate
 
 from evaltrack.core.errors import InputError
+from evaltrack.trackers.tensors import round_to_half
 from evaltrack.trackers.transt.backbone import Backbone
 from evaltrack.trackers.transt.circuits import InT
 from evaltrack.trackers.transt.fusion import Attention, FeedForward, LocalMixing
 from evaltrack.trackers.transt.network import Network
-from evaltrack.trackers.transt.storage import round_to_half
 from evaltrack.training.objective import encode
 from evaltrack.training.recipes import Recipe
 from evaltrack.training.samples import Sample, Samples

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, distributed
 
 from evaltrack.core.errors import InputError, unknown
+from evaltrack.running.machine import usable_cores
 from evaltrack.trackers.devices import choose_device
 
 LONGEST_WAIT = timedelta(hours=2)  # one process validates while the others wait; NCCL's own limit is 10 minutes
@@ -51,8 +52,7 @@ def open_machine(device_name: str, precision: str, workers: int | None) -> Itera
     if precision not in ("fp32", "bf16"):
         raise unknown("training precision", precision, ["auto", "fp32", "bf16"])
 
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    cores = max(cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)
+    cores = max(usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)
     if workers is None:
         workers = min(cores - 1, max(cores // 4, 1) if device.type == "cpu" else 16)
     threads = torch.get_num_threads()

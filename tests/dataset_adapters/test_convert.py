@@ -84,6 +84,7 @@ def test_a_stopped_conversion_is_no_dataset_until_a_rerun_does_the_rest(source, 
         return encoded(frames, index)
 
     def stopped():
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell ignores it for background jobs
         size = (tmp_path / "whole/data.mdb").stat().st_size * 2 // 3 if fault == "full disk" else -1
         with full_disk(size), pytest.raises(InputError if fault == "full disk" else KeyboardInterrupt):
             evaltrack.convert(source, tmp_path / "out")

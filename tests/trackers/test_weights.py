@@ -1,4 +1,5 @@
 import json
+from dataclasses import asdict
 
 import pandas as pd
 import pytest
@@ -7,8 +8,9 @@ import torch
 from safetensors.torch import load_file, save_file
 
 import evaltrack
+from evaltrack.trackers.tensors import round_to_half, save_weights
 from evaltrack.trackers.transt.network import Network
-from evaltrack.trackers.transt.storage import load_network, round_to_half, save_network
+from evaltrack.trackers.transt.storage import load_network
 from evaltrack.trackers.transt.tracker import TransT
 from evaltrack.trackers.weights import read_description, resolve
 
@@ -31,7 +33,7 @@ def test_saving_and_loading_changes_no_number(tmp_path, rounded):
     network, path = Network(tiny_training.ARCHITECTURE), tmp_path / "any name.bin"
     if rounded:
         round_to_half(network)
-    save_network(network, path, {})
+    save_weights(network, path, asdict(network.architecture), {})
     torch.testing.assert_close(load_network(path).state_dict(), network.state_dict(), atol=0, rtol=0)
     assert (path.stat().st_size < 7e6) == rounded
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from evaltrack.core.errors import InputError
 from evaltrack.trackers.lstm.architecture import CROPS, Architecture
 from evaltrack.trackers.lstm.correlation import Correlation
+from evaltrack.trackers.tensors import check_finite
 from evaltrack.trackers.transt.backbone import Backbone
 from evaltrack.trackers.transt.grid import as_maps, as_tokens, token_centres
 from evaltrack.trackers.weights import read_description
@@ -118,6 +119,5 @@ def load_network(path: Path) -> Network:
         network.load_state_dict(load_file(path))
     except (KeyError, TypeError, RuntimeError) as error:
         raise InputError(f"{path} does not hold weights from `evaltrack train --tracker lstm`.") from error
-    if not all(tensor.isfinite().all() for tensor in network.state_dict().values()):
-        raise InputError(f"{path} holds weights that are not finite numbers. Use an earlier checkpoint.")
+    check_finite(network, path)
     return network.eval()

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from evaltrack.core.boxes import Boxes, Image, has_area
+from evaltrack.core.boxes import Boxes, Image, as_first_box
 from evaltrack.core.errors import InputError
 from evaltrack.trackers.base import BatchTracker, Prediction
 from evaltrack.trackers.devices import autocast, choose_device
@@ -63,9 +63,7 @@ class Lstm(BatchTracker[State]):
 
     @torch.inference_mode()
     def start(self, frame: Image, box: Boxes) -> State:
-        box = np.asarray(box, dtype=np.float64)
-        if not has_area(box):
-            raise InputError(f"The first box, {box.tolist()}, needs finite numbers and a width and height above 0.")
+        box = as_first_box(box)
         centre, size, fill = box[:2] + box[2:] / 2, box[2:], mean_colour(frame)
         around = Window.around(centre, size, TEMPLATE_CONTEXT)
         with self.precision():

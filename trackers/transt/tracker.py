@@ -12,8 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from evaltrack.core.boxes import Boxes, Image, has_area
-from evaltrack.core.errors import InputError
+from evaltrack.core.boxes import Boxes, Image, as_first_box
 from evaltrack.trackers.base import BatchTracker, Prediction
 from evaltrack.trackers.devices import choose_device
 from evaltrack.trackers.transt.architecture import TEMPLATE_CONTEXT, Circuits, Tracking
@@ -78,9 +77,7 @@ class TransT(BatchTracker[State]):
 
     @torch.inference_mode()
     def start(self, frame: Image, box: Boxes) -> State:
-        box = np.asarray(box, dtype=np.float64)
-        if not has_area(box):
-            raise InputError(f"The first box, {box.tolist()}, needs finite numbers and a width and height above 0.")
+        box = as_first_box(box)
         centre, size, fill = box[:2] + box[2:] / 2, box[2:], mean_colour(frame)
         around = Window.around(centre, size, TEMPLATE_CONTEXT)
         search = Window.around(centre, size, self.architecture.search_context)
