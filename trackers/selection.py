@@ -35,7 +35,7 @@ def select(
             raise InputError(f"Two runs would be called {spec.name}. Tell them apart with one --name for each.")
         taken.add(spec.name.casefold())
     # Those for one run come last, and so win over those for all.
-    for key, value in sorted(_as_mapping(parameters).items(), key=lambda entry: "." in entry[0]):
+    for key, value in sorted(as_settings(parameters).items(), key=lambda entry: "." in entry[0]):
         _assign(specs, key, value)
     for spec in specs:
         if spec.built_in and not spec.weights:
@@ -43,7 +43,7 @@ def select(
     return specs
 
 
-def _as_mapping(given: Parameters | None) -> Mapping[str, Any]:
+def as_settings(given: Parameters | None) -> Mapping[str, Any]:
     if isinstance(given, Mapping):
         return given
     texts: Any = [] if given is None else given if isinstance(given, list | tuple) else [given]

@@ -1,9 +1,8 @@
 """The calls behind `evaltrack pathtracker`: `generate`, `train` and `evaluate`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import torch
@@ -19,6 +18,7 @@ from evaltrack.pathtracker.networks import new_network
 from evaltrack.pathtracker.recipes import NETWORKS, preset_recipe
 from evaltrack.pathtracker.storage import SHIPPED, load_network
 from evaltrack.pathtracker.training import train_network
+from evaltrack.trackers.selection import Parameters, as_settings
 from evaltrack.trackers.weights import read_description
 from evaltrack.training.fitting import adjusted
 from evaltrack.training.machine import open_machine
@@ -38,7 +38,7 @@ def train(
     minutes: float | None = None,
     steps: int | None = None,
     batch: int | None = None,
-    set: Mapping[str, Any] | None = None,
+    set: Parameters | None = None,
     device: str = "auto",
     precision: str = "auto",
     seed: int = 0,
@@ -50,7 +50,7 @@ def train(
     conditions = [Condition(each, distractors, speed, strict) for each in several(frames, "--frames")]
     for condition in conditions:
         draw_videos(condition, 1, stream("train", seed))  # refuses now what would otherwise fail after the lead-in
-    changes = dict(set or {})
+    changes = dict(as_settings(set))
     if "architecture.model" in changes or (init and any(key.startswith("architecture") for key in changes)):
         raise InputError("--set cannot change which model this is, nor the architecture that --init brings.")
     path = None if init is None else SHIPPED if init == "shipped" else Path(init).expanduser()

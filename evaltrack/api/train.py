@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from evaltrack.core.errors import InputError, unknown
+from evaltrack.trackers.selection import Parameters, as_settings
 from evaltrack.trackers.weights import SHIPPED, read_description
 from evaltrack.training import lstm
 from evaltrack.training.fitting import adjusted
@@ -50,7 +51,7 @@ def train(
     minutes: float | None = None,
     steps: int | None = None,
     batch: int | None = None,
-    set: Mapping[str, Any] | None = None,
+    set: Parameters | None = None,
     root: str | Path | None = None,
     split: str = "train",
     sequences: list[str] | None = None,
@@ -63,7 +64,7 @@ def train(
     """Train `transt`, `int_transt` or `lstm`, and write the weights to `out`. Calling it again resumes a run."""
     if tracker not in TRACKERS:
         raise unknown("trainable tracker", tracker, TRACKERS)
-    parent, changes = _parent(tracker, init), dict(set or {})
+    parent, changes = _parent(tracker, init), dict(as_settings(set))
     presets = lstm.PRESETS if tracker == "lstm" else PRESETS
     preset = preset or ("compact" if tracker == "lstm" else _preset_for(parent))
     if preset not in presets:

@@ -115,9 +115,8 @@ def _generate_and_show(*, videos: int, **arguments: Any) -> None:
 
 def _train_and_show(*, settings: list[str] | None, **arguments: Any) -> None:
     from evaltrack.api.pathtracker import train
-    from evaltrack.trackers.selection import parse_settings
 
-    trained = train(set=parse_settings(settings or []), **_given(arguments))
+    trained = train(set=settings, **_given(arguments))
     if os.environ.get("RANK", "0") == "0":  # under torchrun, one process speaks for all
         record = trained.record
         score = f"{100 * record['last']['validation_accuracy']:.1f}% right on held-out videos"

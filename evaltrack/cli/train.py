@@ -53,9 +53,8 @@ def train(
 
 def _train_and_show(*, settings: list[str] | None, **arguments: Any) -> None:
     from evaltrack.api.train import train
-    from evaltrack.trackers.selection import parse_settings
 
-    trained = train(set=parse_settings(settings or []), **arguments)
+    trained = train(set=settings, **arguments)
     if os.environ.get("RANK", "0") != "0":  # under torchrun, one process speaks for all
         return
     record = trained.record

@@ -325,3 +325,8 @@ def test_each_process_tries_its_own_gpu_and_no_other(monkeypatch):
 def test_running_out_of_device_memory_is_explained():
     with pytest.raises(evaltrack.InputError, match="passes"), machine.open_machine("cpu", "fp32", 0):
         raise torch.OutOfMemoryError
+
+
+def test_settings_may_be_texts_as_on_the_command_line(tmp_path):
+    with pytest.raises(evaltrack.InputError, match="frames must be 2 or more"):
+        evaltrack.train("int_transt", "demo", tmp_path / "w.safetensors", set=["sampling.frames=1"])
