@@ -48,7 +48,7 @@ def open_machine(device_name: str, precision: str, workers: int | None) -> Itera
     if device.type == "cuda" and device.index is not None:
         torch.cuda.set_device(device)
     if precision == "auto":
-        precision = "bf16" if _has_fast_bf16(device) else "fp32"
+        precision = "bf16" if has_fast_bf16(device) else "fp32"
     if precision not in ("fp32", "bf16"):
         raise unknown("training precision", precision, ["auto", "fp32", "bf16"])
 
@@ -71,7 +71,7 @@ def open_machine(device_name: str, precision: str, workers: int | None) -> Itera
             distributed.destroy_process_group()
 
 
-def _has_fast_bf16(device: torch.device) -> bool:
+def has_fast_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

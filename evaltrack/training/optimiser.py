@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from evaltrack.core.errors import InputError
+from evaltrack.training.muon import Muon
 from evaltrack.training.recipes import Optimisation
 
 SMALLEST_HIDDEN = 32  # a thinner matrix is an input or output layer, which Muon does not suit
@@ -42,7 +43,7 @@ class Optimiser:
         if plain:
             self.parts.append(torch.optim.AdamW(_groups(plain), weight_decay=decay * (not settings.muon), foreach=True))
         if hidden:
-            self.parts.append(torch.optim.Muon(_groups(hidden), weight_decay=decay, adjust_lr_fn="match_rms_adamw"))
+            self.parts.append(Muon(_groups(hidden), decay))
 
     def rate_factor(self, step: int, progress: float) -> float:
         settings = self.settings
