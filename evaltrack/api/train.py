@@ -29,6 +29,7 @@ Training = Callable[[Sources, Machine, Path, Path], Position]  # also given the 
 
 TRACKERS = ("transt", "int_transt", "lstm")
 TRACKING = "architecture.tracking."
+MATCHING = "architecture.matching"
 TRANST_SHARE = 0.6  # of --minutes and --steps, when one command trains both TransT and the circuits
 
 
@@ -65,6 +66,8 @@ def train(
     if tracker not in TRACKERS:
         raise unknown("trainable tracker", tracker, TRACKERS)
     parent, changes = _parent(tracker, init), dict(as_settings(set))
+    if changes.get("circuits.direct"):  # it names the published circuits, whichever the preset has
+        changes.setdefault("circuits.late", False)
     presets = lstm.PRESETS if tracker == "lstm" else PRESETS
     preset = preset or ("compact" if tracker == "lstm" else _preset_for(parent))
     if preset not in presets:
@@ -85,7 +88,8 @@ def train(
         circuits = tracker == "int_transt"
         if circuits and sequential.sampling.frames < 2:  # parameters without gradients would also stop torchrun
             raise InputError("The circuits act from the second frame on, so sampling.frames must be 2 or more.")
-        plan = Plan(preset, sequential if circuits or control else pairs, circuits, parent, seed, tracking)
+        recipe = sequential if circuits or control else pairs
+        plan = Plan(preset, recipe, circuits, parent, seed, tracking, bool(changes.get(MATCHING)))
         if circuits and parent is None:
             training = partial(_train_both, plan, pairs, bool(minutes or steps))
         else:
@@ -126,8 +130,8 @@ def _parent(tracker: str, init: str | Path | None) -> Path | None:
 def _check_changes(parent: Path, changes: Mapping[str, Any]) -> None:
     has_circuits = (read_description(parent) or {}).get("architecture", {}).get("circuits")
     fixed = ("architecture", "circuits") if has_circuits else ("architecture",)
-    for key in changes:
-        if key.startswith(fixed) and not key.startswith(TRACKING):
+    for key, value in changes.items():
+        if key.startswith(fixed) and not (key.startswith(TRACKING) or (key == MATCHING and value)):
             raise InputError(f"The network comes from --init, so --set cannot change {key}, only TransT's {TRACKING}*.")
 
 

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import cv2
 import numpy as np
@@ -62,31 +62,32 @@ class Batches(Dataset[Sample | Exception]):
                 raise batch
             yield Sample(*(part.to(device, non_blocking=True) for part in batch))
 
-    def features(self, first: int, backbone: Backbone) -> Iterator[Sample]:
-        """Through a frozen backbone."""
+    def features(self, first: int, backbone: Backbone, then: Callable[[Sample], Sample]) -> Iterator[Sample]:
+        """Through a frozen backbone, and `then` through whatever else is frozen."""
         folded, precision = backbone.folded(), autocast(self.machine.device, self.machine.precision)
         for batch in self.crops(first):
             with torch.no_grad(), precision():
-                encoded = encode(folded, batch)
+                encoded = then(encode(folded, batch))
             yield encoded
 
-    def with_replay(self, first_step: int, backbone: Backbone, kept: int) -> Iterator[Sample]:
-        """Each fresh batch, then one drawn from the last `kept`, which costs neither loading nor the backbone."""
+    def with_replay(
+        self, first_step: int, fresh: Callable[[int], Iterator[Sample]], channels: int, kept: int, replays: int
+    ) -> Iterator[Sample]:
+        """Each fresh batch, then `replays` drawn from the last `kept`, which cost neither loading nor the backbone."""
         architecture = self.samples.architecture
         tokens = self.samples.sampling.frames * architecture.grid**2 + (architecture.template_size // STRIDE) ** 2
-        batch_bytes = self.size * tokens * backbone.channels * PRECISIONS[self.machine.precision].itemsize
+        batch_bytes = self.size * tokens * channels * PRECISIONS[self.machine.precision].itemsize
         kept = max(min(kept, MOST_REPLAY_BYTES // batch_bytes), 1)
-        first = max(first_step // 2 - kept, 0)
+        first = max(first_step // (replays + 1) - kept, 0)
         recent: deque[Sample] = deque(maxlen=kept)
-        for number, batch in enumerate(self.features(first, backbone), first):
+        for number, batch in enumerate(fresh(first), first):
             recent.append(batch)
-            if 2 * number >= first_step:
-                yield batch
-            if 2 * number + 1 >= first_step:
-                ages = np.random.default_rng([self.samples.seed, number, 1]).integers(
+            for turn in range(max(first_step - number * (replays + 1), 0), replays + 1):
+                ages = np.random.default_rng([self.samples.seed, number, turn]).integers(
                     len(recent), size=len(batch.boxes)
                 )
-                yield default_collate([Sample(*(part[row] for part in recent[age])) for row, age in enumerate(ages)])
+                rows = [Sample(*(part[row] for part in recent[age])) for row, age in enumerate(ages)]
+                yield default_collate(rows) if turn else batch
 
 
 def _use_one_thread(worker: int) -> None:

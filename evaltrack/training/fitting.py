@@ -1,6 +1,6 @@
 """What every tracker's run of training shares: its stream of batches, its validation, its record and its files."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -29,6 +29,8 @@ class AnyRecipe(Protocol):
     @property
     def replay(self) -> int: ...
     @property
+    def extra_replays(self) -> int: ...
+    @property
     def half_precision(self) -> bool: ...
     @property
     def validation_frames(self) -> int: ...
@@ -56,21 +58,25 @@ class Learner(NamedTuple):
     objective: nn.Module  # holds the network; batch -> figures to log, "loss" among them
     parameters: dict[str, nn.Parameter]  # by the names that the rates refer to
     samples: Samples
+    frozen: Callable[[Sample], Sample] = lambda batch: batch  # what follows a frozen backbone, and is frozen too
 
 
 def fit(
     learner: Learner, recipe: AnyRecipe, setup: dict[str, Any], machine: Machine, out: Path, folder: Path
 ) -> Position:
-    network, objective, parameters, samples = learner
+    network, objective, parameters, samples, frozen = learner
     batches = Batches(samples, recipe.optimisation.batch, machine)
+    features = partial(batches.features, backbone=network.backbone, then=frozen)
 
     def stream(step: int) -> Iterator[list[Sample]]:
         if any(parameter.requires_grad for parameter in network.backbone.parameters()):
             whole = batches.crops(step)
         elif recipe.replay:
-            whole = batches.with_replay(step, network.backbone, recipe.replay)
+            whole = batches.with_replay(
+                step, features, network.backbone.channels, recipe.replay, 1 + recipe.extra_replays
+            )
         else:
-            whole = batches.features(step, network.backbone)
+            whole = features(step)
         return (batches.split(batch, recipe.optimisation.passes) for batch in whole)
 
     def finish() -> None:

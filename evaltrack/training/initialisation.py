@@ -7,10 +7,12 @@ from torch import nn
 from torch.utils.data import default_collate
 
 from evaltrack.core.errors import InputError
+from evaltrack.trackers.int_cell import Cell
 from evaltrack.trackers.tensors import round_to_half
 from evaltrack.trackers.transt.backbone import Backbone
 from evaltrack.trackers.transt.circuits import InT
 from evaltrack.trackers.transt.fusion import Attention, FeedForward, LocalMixing
+from evaltrack.trackers.transt.late import LateInT
 from evaltrack.trackers.transt.network import Network
 from evaltrack.training.objective import encode
 from evaltrack.training.recipes import Recipe
@@ -50,13 +52,27 @@ def new_network(recipe: Recipe, samples: Samples) -> Network:
 
 
 @torch.no_grad()
-def open_gates(circuits: InT) -> None:
+def open_gates(circuits: InT | LateInT) -> None:
     """The published start scales the recurrent paths by about 0.001, which a short run never makes up."""
-    for cell in circuits.track, circuits.feedback:
+    for cell in (part for part in circuits.children() if isinstance(part, Cell)):
         gains = [norm.get_parameter("weight") for norm in (cell.inhibit_norm, cell.excite_norm)]
         for gain in *gains, cell.multiplicative, cell.subtractive:
             gain.fill_(1)
         cell.excitation_gate.bias = nn.Parameter(torch.zeros_like(gains[0]))
+    if isinstance(circuits, LateInT):
+        _start_as_averages(circuits)
+
+
+def _start_as_averages(circuit: LateInT) -> None:
+    """Each inhibitory channel is a fading mean of the scores, at a rate of its own, and their sum is favoured."""
+    cell, channels = circuit.track, circuit.drive.out_channels
+    circuit.drive.weight[:, 1] += 5
+    circuit.drive.bias = nn.Parameter(torch.full((channels,), -2.0))
+    cell.subtractive.mul_(0.05)
+    cell.multiplicative.mul_(0.5)
+    cell.inhibition_gate.weight.mul_(0.1)
+    cell.inhibition_gate.bias = nn.Parameter(torch.linspace(-1.5, 0.5, channels))
+    circuit.favour.weight[:, channels:] = 1 / channels
 
 
 def _load_imagenet(backbone: Backbone, name: str) -> None:

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from evaltrack.core.boxes import Boxes
 from evaltrack.trackers.lstm.architecture import CROPS, Architecture
-from evaltrack.trackers.lstm.network import Anchor, Network, load_network
+from evaltrack.trackers.lstm.network import Network, load_network
+from evaltrack.trackers.transt.correlation import Anchor
 from evaltrack.trackers.transt.crops import Window
 from evaltrack.trackers.transt.grid import overlaps
 from evaltrack.training.fitting import Learner, describe, fit
@@ -32,6 +33,7 @@ class LstmRecipe:
     sampling: Sampling
     architecture: Architecture = field(default_factory=Architecture)  # unless --init brings its own
     replay: int = 200  # batches of frozen-backbone features to keep; every other step then reuses some
+    extra_replays: int = 0  # steps that do so, beyond one for each fresh batch
     half_precision: bool = True
     validation_frames: int = 200
 

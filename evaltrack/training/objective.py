@@ -1,15 +1,19 @@
 """The losses of TransT and of the InT circuits."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from evaltrack.trackers.transt.grid import as_tokens, overlaps, tokens_inside
-from evaltrack.trackers.transt.network import Network, Output
+from evaltrack.trackers.transt.circuits import InT
+from evaltrack.trackers.transt.grid import as_tokens, overlaps, tokens_around, tokens_inside
+from evaltrack.trackers.transt.matching import Matching
+from evaltrack.trackers.transt.network import Carried, Network, Output
+from evaltrack.training.pursuit import pursuit_loss
 from evaltrack.training.recipes import Recipe
-from evaltrack.training.samples import Sample
+from evaltrack.training.samples import Sample, recall_lag
 
 BACKGROUND_WEIGHT = 1 / 16
 
@@ -21,8 +25,7 @@ def transt_loss(logits: Tensor, boxes: Tensor, targets: Tensor, core: float = 0)
     tracking feeds that guess back until the box has swollen.
     """
     grid = math.isqrt(logits.shape[1])
-    region = torch.cat([targets[:, :2], torch.full_like(targets[:, 2:], core / grid)], dim=1) if core else targets
-    positive = tokens_inside(region, grid)
+    positive = tokens_around(targets, core, grid) if core else tokens_inside(targets, grid)
     share = positive / positive.sum().clamp(min=1)
     iou, giou = overlaps(boxes, targets[:, None])
     terms = {
@@ -47,7 +50,7 @@ class BoxReadout(nn.Module):
         self.read = nn.Sequential(nn.Conv2d(channels, 1, 1), nn.Softplus(), nn.Flatten(), nn.Linear(grid**2, 4))
 
     def forward(self, outputs: list[Output], targets: Tensor) -> Tensor:
-        states = torch.cat([output.memory.excitation for output in outputs if output.memory])
+        states = torch.cat([output.memory[0] for output in outputs if output.memory])
         return 1 - overlaps(self.read(states).float().sigmoid(), targets)[1].mean()
 
 
@@ -81,6 +84,27 @@ def encode(backbone: nn.Module, batch: Sample) -> Sample:
     return batch._replace(template=template, search=search.unflatten(0, batch.search.shape[:2]))
 
 
+def fuse(network: Network, batch: Sample) -> Sample:
+    """Replace the backbone's features by the fused tokens."""
+    template = network.template_tokens(batch.template, batch.template_box)
+    frames = zip(batch.search.unbind(1), _matches(network.matching, batch), strict=True)
+    fused = torch.stack([network.fuse(template, *frame) for frame in frames], dim=1)
+    return batch._replace(template=template, search=fused)
+
+
+def _matches(matching: Matching | None, batch: Sample) -> Sequence[Tensor | None]:
+    """For each frame, with an earlier sighting as its recent target."""
+    if matching is None:
+        return [None] * batch.boxes.shape[1]
+    anchor = matching.anchor(batch.template, batch.template_box)
+    descriptors = [matching.describe(features) for features in batch.search.unbind(1)]
+    seen = [anchor.patch]  # a lone frame's own sighting would give the answer away
+    if len(descriptors) > 1:
+        seen = [matching.patch(*pair) for pair in zip(descriptors, batch.sightings.unbind(1), strict=True)]
+    lag = recall_lag(len(seen))
+    return [matching(anchor, seen[frame - lag], each) for frame, each in enumerate(descriptors)]
+
+
 class Objective(nn.Module):
     """A network with the parts that only training needs. Its output is the loss and the figures to log."""
 
@@ -88,32 +112,41 @@ class Objective(nn.Module):
         super().__init__()
         self.network, self.recipe = network, recipe
         self.readout: nn.Module | None = None
-        if circuits := network.architecture.circuits:
+        if (circuits := network.architecture.circuits) and not circuits.late:
             if recipe.dense_auxiliary:
                 self.readout = DenseReadout(circuits.channels, network.box_prior, recipe.positive_core)
             else:
                 self.readout = BoxReadout(circuits.channels, network.architecture.grid)
 
     def forward(self, batch: Sample) -> dict[str, Tensor]:
-        network = self.network
-        if batch.search.dtype == torch.uint8:  # a frozen backbone has been applied already
+        network, recipe = self.network, self.recipe
+        if batch.search.dtype == torch.uint8:  # what is frozen has been applied already
             batch = encode(network.backbone, batch)
-        template = network.template_tokens(batch.template, batch.template_box)
         start = batch.boxes[:, 0]
-        start = start + self.recipe.start_noise * start[:, 2:].repeat(1, 2) * torch.randn_like(start)
-        memory = None if network.circuits is None else network.circuits.start(start)
-        outputs = []
-        for features, windows in zip(batch.search.unbind(1), batch.windows.unbind(1), strict=True):
-            outputs.append(network(template, features, memory, windows))
-            memory = outputs[-1].memory
+        start = start + recipe.start_noise * start[:, 2:].repeat(1, 2) * torch.randn_like(start)
+        if isinstance(network.circuits, InT):
+            outputs = _steered(network, batch, network.circuits.start(start))
+        else:
+            fused = batch.search if batch.is_fused else fuse(network, batch).search
+            outputs = [Output(*network.heads(frame), None, None) for frame in fused.unbind(1)]
 
-        first = 0 if self.recipe.every_frame else -1
+        first = 0 if recipe.every_frame else -1
         targets = batch.boxes.transpose(0, 1)
         logits, boxes, *_ = zip(*outputs[first:], strict=True)
-        terms = transt_loss(
-            torch.cat(logits), torch.cat(boxes), targets[first:].flatten(0, 1), self.recipe.positive_core
-        )
+        terms = transt_loss(torch.cat(logits), torch.cat(boxes), targets[first:].flatten(0, 1), recipe.positive_core)
+        if recipe.pursuit_weight and not isinstance(network.circuits, InT):
+            terms["pursuit"] = pursuit_loss(network, outputs, batch, start)
+            terms["loss"] = terms["loss"] + recipe.pursuit_weight * terms["pursuit"]
         if self.readout is not None:
             terms["auxiliary"] = self.readout(outputs, targets.flatten(0, 1))
-            terms["loss"] = terms["loss"] + self.recipe.auxiliary_weight * terms["auxiliary"]
+            terms["loss"] = terms["loss"] + recipe.auxiliary_weight * terms["auxiliary"]
         return terms
+
+
+def _steered(network: Network, batch: Sample, memory: Carried | None) -> list[Output]:
+    template, outputs = network.template_tokens(batch.template, batch.template_box), []
+    frames = zip(batch.search.unbind(1), batch.windows.unbind(1), _matches(network.matching, batch), strict=True)
+    for features, windows, matches in frames:
+        outputs.append(network(template, features, memory, windows, matches))
+        memory = outputs[-1].memory
+    return outputs

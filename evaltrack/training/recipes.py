@@ -18,9 +18,11 @@ class Sampling:
     follow: bool = False  # each window lies around the box of the frame before, as when tracking
     window_noise: float = 0.0  # further jitter of each frame's window on its own, in target sizes
     wander: bool = False  # that jitter adds up, and each window has a scale of its own, so none gives the box away
+    absent_share: float = 0.0  # of windows, those that miss the target
     staged: bool = False  # stretch the data with cut-outs, look-alikes, occluders, blur and colour changes
     still_share: float = 0.75  # when staged; otherwise each dataset has an equal share
     twin_share: float = 0.0  # of staged shots, those in which identical objects cross
+    copy_share: float = 0.0  # of the target's likenesses that pass by, those that keep its colours
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,11 @@ class Recipe:
     correlation_start: bool = False  # attention begins as feature correlation, not at random
     open_gates: bool = False  # the circuits begin with their recurrent paths strong, not nearly shut
     replay: int = 0  # batches of frozen-backbone features to keep, up to 2 GB; every other step then reuses some
+    extra_replays: int = 0  # steps that do so, beyond one for each fresh batch
     positive_core: float = 0.0  # above 0, only this many tokens across the target's centre are positives
     every_frame: bool = False  # supervise all search frames, not only the last
     start_noise: float = 0.0  # of the box that the circuits start from, in target sizes; it is stale when tracking
+    pursuit_weight: float = 0.0  # of the loss from tracking through each sample, from which a late circuit learns
     auxiliary_weight: float = 0.5
     dense_auxiliary: bool = False  # the circuits' own loss is TransT's, at each position, not one box
     half_precision: bool = False  # round the weights before the last validation, for a file of half the size
@@ -94,6 +98,8 @@ _COMPACT = replace(
     heads=4,
     fusion_layers=2,
     feed_forward=256,
+    matching=True,
+    tracking=replace(_FAST_LEARNING.tracking, recent_rate=0.15),
 )
 _STAGED_PAIRS = Sampling(gap=60, shift=2.4, scale_jitter=0.3, staged=True)
 _STAGED_SEQUENCES = replace(
@@ -105,6 +111,9 @@ _STAGED_SEQUENCES = replace(
     window_noise=0.03,
     still_share=0.3,
     twin_share=0.12,
+)
+_PURSUITS = replace(
+    _STAGED_PAIRS, frames=28, shift=1.0, scale_jitter=0.12, still_share=0.15, twin_share=0.35, copy_share=0.4
 )
 
 
@@ -139,15 +148,27 @@ PRESETS = {
     ),
     "compact": Preset(
         Recipe(
-            _muon(12_000, 16, {"backbone": 0, "": 2e-3}),
-            _STAGED_PAIRS,
+            replace(_muon(12_000, 8, {"backbone": 0, "": 2e-3}), decay_from=0.3),
+            replace(
+                _STAGED_PAIRS, frames=2, shift=2.8, absent_share=0.04, still_share=0.72, twin_share=0.03, copy_share=0.2
+            ),
             _COMPACT,
             correlation_start=True,
             positive_core=2.5,
             half_precision=True,
-            replay=200,
+            every_frame=True,
+            replay=400,
         ),
-        _staged_circuits(_muon(1_400, 4, {"backbone": 0, "circuits": 3e-3, "": 4e-4}), replay=80),
+        replace(
+            _staged_circuits(
+                replace(_muon(900, 4, {"circuits": 6e-3, "class_head": 5e-5, "": 0}), passes=1, warm_up=10), replay=80
+            ),
+            sampling=_PURSUITS,
+            circuits=Circuits(channels=16, aligned=True, late=True, momentum=0.85),
+            extra_replays=5,
+            start_noise=0.05,
+            pursuit_weight=7.0,
+        ),
     ),
     "quick": Preset(
         Recipe(

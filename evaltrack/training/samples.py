@@ -18,6 +18,8 @@ from evaltrack.training.shots import Footage, Shot, pick, video_frames
 from evaltrack.training.sources import Sources
 from evaltrack.training.staging import Stage
 
+LOST_SHARE = 0.15  # of sightings, those that may be of anything nearby
+ABSENT_SHIFT = 2.8  # in target sizes; a window reaches 2
 UNSTEADY_SHARE = 0.25
 UNSTEADINESS = 0.6  # spread of the logarithm of how far windows wander
 
@@ -31,6 +33,12 @@ class Sample(NamedTuple):
     template_box: Tensor
     boxes: Tensor  # (frames, 4)
     windows: Tensor  # (frames, 4): each search window within the one before it
+    sightings: Tensor  # (frames, 4): windows around where a tracker might have seen the target
+
+    @property
+    def is_fused(self) -> bool:
+        """Whether a batch holds fused tokens: (batch, frames, tokens, width)."""
+        return self.search.ndim == 4
 
 
 class Samples(Dataset[Sample]):
@@ -57,7 +65,10 @@ class Samples(Dataset[Sample]):
             matrices = colours.grading(random, len(crops))
         else:
             matrices = colours.brightness(random, random.random() < 0.05, len(crops))
-        numbers = (torch.tensor(array, dtype=torch.float32) for array in (matrices, boxes[0], boxes[1:], moves))
+        sightings = _sightings(random, boxes[1:])
+        numbers = (
+            torch.tensor(array, dtype=torch.float32) for array in (matrices, boxes[0], boxes[1:], moves, sightings)
+        )
         return Sample(torch.from_numpy(crops[0]), torch.from_numpy(np.stack(crops[1:])), *numbers)
 
     def _plain_shot(self, random: Generator) -> Shot:
@@ -70,7 +81,7 @@ class Samples(Dataset[Sample]):
         return Shot([Footage(still.image())] * count, np.tile(still.box, (count, 1)))
 
     def _staged_shot(self, random: Generator) -> Shot:
-        stage = Stage(random, self.stills, self.sampling.frames)
+        stage = Stage(random, self.stills, self.sampling.frames, self.sampling.copy_share)
         if self.cut_outs and self.sampling.twin_share and random.random() < self.sampling.twin_share:
             return stage.with_twins(pick(random, self.cut_outs))
         if self.stills and (not self.sources.videos or random.random() < self.sampling.still_share):
@@ -99,6 +110,9 @@ class Samples(Dataset[Sample]):
             if sampling.window_noise:
                 growth += random.normal(0, 2 * sampling.window_noise, (count, 1))
         shift += noise
+        if sampling.absent_share:
+            absent = random.random(count) < sampling.absent_share
+            shift[absent] *= ABSENT_SHIFT / np.abs(shift[absent]).max(axis=1, keepdims=True)
         sizes = boxes[:, 2:] * np.exp(growth)
         centres = boxes[:, :2] + boxes[:, 2:] / 2 + shift * sizes.mean(axis=1, keepdims=True)
         return [Window.around(*pair, self.architecture.search_context) for pair in zip(centres, sizes, strict=True)]
@@ -108,6 +122,20 @@ class Samples(Dataset[Sample]):
         if not self.architecture.tracking.exact_origin:  # TransT puts the unrounded centre at pixel (size − 1) / 2
             label[:2] = (size - 1) / 2 / size + (box[:2] + box[2:] / 2 - window.centre) / window.side
         return label
+
+
+def recall_lag(frames: int) -> int:
+    """After how many frames a sighting is the recent target. The first frames recall the last ones'."""
+    return max(frames // 4, 1)
+
+
+def _sightings(random: Generator, boxes: Boxes) -> Boxes:
+    """Around the target, with a tracker's errors. Each is scaled as the crop that recalls it, so tells no size."""
+    count, sizes = len(boxes), np.sqrt(boxes[:, 2:].prod(axis=1, keepdims=True))
+    errors = random.normal(0, 0.09, (count, 2)) * random.lognormal(0, 0.5, (count, 1))
+    errors = np.where(random.random((count, 1)) < LOST_SHARE, random.uniform(-1.3, 1.3, (count, 2)), errors)
+    sides = sizes / np.roll(sizes, -recall_lag(count)) * random.lognormal(0, 0.06, (count, 1))
+    return np.hstack([boxes[:, :2] + sizes * errors, sides, sides])
 
 
 def _window(box: Boxes, context: float) -> Window:

@@ -73,7 +73,7 @@ def video_frames(random: Generator, videos: list[Video], sampling: Sampling) -> 
         try:
             visible = np.flatnonzero(sequence.labels.visible)
             long_enough = sampling.staged or len(sequence.labels.boxes) >= SHORTEST_VIDEO
-            if long_enough and len(visible) >= max(fewest, sampling.frames):
+            if long_enough and len(visible) >= max(fewest, 0 if sampling.staged else sampling.frames):
                 indices = _choose_frames(random, visible, sampling)
                 return [read_frame(sequence, index) for index in indices.tolist()], sequence.labels.boxes[indices]
         except InputError as error:
@@ -94,9 +94,10 @@ def _choose_frames(random: Generator, visible: NDArray[np.intp], sampling: Sampl
     template = int(random.choice(visible))
     last = int(random.choice(visible[(template - sampling.gap <= visible) & (visible < template + sampling.gap)]))
     if sampling.staged:  # evenly spaced, so that the motion is smooth, as it is when tracking
+        visible = np.pad(visible, (max(sampling.frames - len(visible), 0), 0), "reflect")  # a short one turns round
         stride = int(random.integers(1, min(3, len(visible) // sampling.frames) + 1))
         span = stride * (sampling.frames - 1)
-        end = max(int(np.searchsorted(visible, last)), span)
+        end = max(int(np.flatnonzero(visible == last)[-1]), span)
         return np.array([template, *visible[end - span : end + 1 : stride][:: random.choice([1, -1])]])
     between = visible[(min(template, last) <= visible) & (visible <= max(template, last))]
     earlier = sorted(random.choice(between, sampling.frames - 1).tolist(), key=lambda index: abs(index - template))

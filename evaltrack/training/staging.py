@@ -20,8 +20,8 @@ SIZE = 256.0  # of a staged target; large, so that rounding a window to whole pi
 class Stage:
     """Builds one shot. Distances are in target sizes."""
 
-    def __init__(self, random: Generator, stills: list[Still], frames: int) -> None:
-        self.random, self.stills, self.frames = random, stills, frames
+    def __init__(self, random: Generator, stills: list[Still], frames: int, copy_share: float = 0) -> None:
+        self.random, self.stills, self.frames, self.copy_share = random, stills, frames, copy_share
         self.times = np.arange(frames)[:, None]
 
     def from_still(self, still: Still) -> Shot:
@@ -92,6 +92,8 @@ class Stage:
         random = self.random
         if not self.stills or random.random() < alike:
             actor = self._actor(target, centres, size, agility=1.3)
+            if self.copy_share and random.random() < self.copy_share:
+                return actor
             return replace(actor, tints=np.broadcast_to(other_colours(random, target.colour), actor.tints.shape))
         candidates = [pick(random, self.stills) for _ in range(8)]
         aspect = target.extent[0] / target.extent[1]

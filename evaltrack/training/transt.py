@@ -1,6 +1,7 @@
 """One run of training for TransT or its circuits, from the starting weights to the saved file."""
 
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,8 @@ import torch
 
 from evaltrack.core.errors import InputError
 from evaltrack.trackers.transt.architecture import Architecture
+from evaltrack.trackers.transt.circuits import InT
+from evaltrack.trackers.transt.late import LateInT
 from evaltrack.trackers.transt.network import Network
 from evaltrack.trackers.transt.storage import load_network
 from evaltrack.trackers.weights import read_description
@@ -15,7 +18,7 @@ from evaltrack.training.fitting import Learner, describe, fit
 from evaltrack.training.initialisation import new_network, open_gates
 from evaltrack.training.journal import Position, differences
 from evaltrack.training.machine import Machine
-from evaltrack.training.objective import Objective
+from evaltrack.training.objective import Objective, fuse
 from evaltrack.training.recipes import Recipe
 from evaltrack.training.samples import Samples
 from evaltrack.training.sources import Sources
@@ -29,11 +32,16 @@ class Plan:
     parent: Path | None
     seed: int
     tracking: dict[str, Any]  # changes to the parent's tracking parameters
+    adds_matching: bool  # to a parent that lacks it
 
 
 def train_network(plan: Plan, sources: Sources, machine: Machine, out: Path, folder: Path) -> Position:
     recipe = plan.recipe
     network = _starting_network(plan, sources)
+    if isinstance(network.circuits, LateInT) and not recipe.pursuit_weight:
+        raise InputError(
+            "A late circuit learns only from the pursuit loss. Use --preset compact, or set pursuit_weight."
+        )
     objective = Objective(network, recipe).to(machine.device)
     parameters = dict(network.named_parameters())
     if objective.readout is not None:
@@ -41,6 +49,9 @@ def train_network(plan: Plan, sources: Sources, machine: Machine, out: Path, fol
     learner = Learner(
         network, objective, parameters, Samples(sources, recipe.sampling, network.architecture, plan.seed)
     )
+    trained = {name.partition(".")[0] for name in parameters if recipe.optimisation.rate(name)}
+    if not isinstance(network.circuits, InT) and trained <= {"class_head", "box_head", "circuits"}:
+        learner = learner._replace(frozen=partial(fuse, network))
     return fit(learner, recipe, _setup(plan, sources, network.architecture), machine, out, folder)
 
 
@@ -63,6 +74,8 @@ def _starting_network(plan: Plan, sources: Sources) -> Network:
         network.architecture = replace(
             network.architecture, tracking=replace(network.architecture.tracking, **plan.tracking)
         )
+        if plan.adds_matching and network.matching is None:
+            network.add_matching()
     else:
         samples = Samples(sources, plan.recipe.sampling, plan.recipe.architecture, plan.seed)
         network = new_network(plan.recipe, samples)

@@ -17,7 +17,7 @@ from torch.nn import functional
 
 from evaltrack.core.errors import InputError
 from evaltrack.trackers.devices import autocast
-from evaltrack.trackers.transt import inference, kernels
+from evaltrack.trackers.transt import attention, inference, int8, kernels
 from evaltrack.trackers.transt.architecture import Circuits, Tracking
 from evaltrack.trackers.transt.choice import Chooser, as_candidates
 from evaltrack.trackers.transt.crops import Window, crop
@@ -74,14 +74,41 @@ def test_winograd_equals_the_direct_convolution(side, dilation):
 def test_int8_layers_are_close_whatever_the_inputs_range(low, kernel, stride, dilation):
     weight, bias, maps = torch.randn(8, 16, kernel, kernel), torch.randn(8), low + 2 * torch.rand(1, 16, 9, 9)
     expected = functional.conv2d(maps, weight, bias, stride, dilation * (kernel // 2), dilation)
-    assert relative_error(kernels.Int8Convolution(weight, bias, stride, dilation)(maps), expected) < 0.03
+    assert relative_error(int8.Int8Convolution(weight, bias, stride, dilation)(maps), expected) < 0.03
     matrix, tokens = weight[..., 0, 0].contiguous(), maps.flatten(2).mT
-    assert relative_error(kernels.Int8Linear(matrix, bias)(tokens), functional.linear(tokens, matrix, bias)) < 0.03
+    assert relative_error(int8.Int8Linear(matrix, bias)(tokens), functional.linear(tokens, matrix, bias)) < 0.03
+
+
+@x86
+@pytest.mark.parametrize(
+    ("kind", "kernel", "tolerance"),
+    [
+        (kernels.Convolution, 1, 1e-5),
+        (kernels.WinogradConvolution, 3, 1e-5),
+        (int8.Int8Convolution, 3, 0.03),
+        (int8.Int8Pointwise, 1, 0.03),
+    ],
+)
+@pytest.mark.parametrize("shortcuts", [0, 1])
+def test_fused_sums_and_relus_equal_separate_ones(kind, kernel, tolerance, shortcuts):
+    plain = torch.nn.Conv2d(8, 8, kernel, padding="same").requires_grad_(False)
+    maps, *shortcut = (torch.randn(1, 16, 16, 8).permute(0, 3, 1, 2) for _ in range(1 + shortcuts))
+    expected = (plain(maps) + sum(shortcut)).relu()
+    assert relative_error(kernels.rectified(kind(plain.weight, plain.bias), maps, *shortcut), expected) < tolerance
+
+
+@x86
+@pytest.mark.parametrize("outlier", [1, 8])
+def test_a_token_that_the_int8_sample_missed_is_not_clipped(outlier):
+    expand, reduce, tokens = torch.randn(128, 64), torch.randn(64, 128), torch.randn(1, 40, 64)
+    tokens[0, 5] *= outlier
+    pair = int8.Int8Pair(int8.Int8Linear(expand, None), int8.Int8Linear(reduce, None))
+    assert relative_error(pair(tokens)[0, 5], (tokens[0, 5] @ expand.T).relu() @ reduce.T) < 0.05
 
 
 @x86
 def test_int8_takes_zeros_and_refuses_what_is_not_finite():
-    layer = kernels.Int8Linear(torch.zeros(4, 4), torch.ones(4))
+    layer = int8.Int8Linear(torch.zeros(4, 4), torch.ones(4))
     assert torch.equal(layer(torch.zeros(1, 2, 4)), torch.ones(1, 2, 4))
     with pytest.raises(FloatingPointError):
         layer(torch.full((1, 2, 4), torch.nan))
@@ -90,7 +117,7 @@ def test_int8_takes_zeros_and_refuses_what_is_not_finite():
 @x86
 def test_int8_sums_do_not_saturate_with_avx2_alone():
     program = (
-        "import torch; from evaltrack.trackers.transt.kernels import Int8Linear;"
+        "import torch; from evaltrack.trackers.transt.int8 import Int8Linear;"
         "print(float(Int8Linear(torch.ones(64, 64), None)(torch.ones(1, 64, 64)).min()))"
     )
     output = subprocess.check_output([sys.executable, "-c", program], env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"})
@@ -102,7 +129,7 @@ def test_bf16_attention_is_close_to_the_exact_one(sharpness):
     query, key, value = torch.randn(3, 2, 40, 4, 32).transpose(2, 3)
     parts = sharpness * query[:, :, :30], key + 50, value
     expected = functional.scaled_dot_product_attention(*parts)
-    assert relative_error(kernels.bf16_attention(*parts), expected) < (0.1 if sharpness == 100 else 0.03)
+    assert relative_error(attention.bf16_attention(*parts), expected) < (0.1 if sharpness == 100 else 0.03)
 
 
 @pytest.mark.parametrize("precision", ["fp32", INT8])
@@ -158,9 +185,14 @@ def follow_together(tracker, clips):
     return np.concatenate(boxes)
 
 
-@pytest.fixture
-def network():
-    return with_working_circuits(replace(WIDE, circuits=Circuits(aligned=True)))
+@pytest.fixture(params=["published", "late"])
+def network(request):
+    if request.param == "published":
+        return with_working_circuits(replace(WIDE, circuits=Circuits(aligned=True)))
+    late = Circuits(aligned=True, late=True, momentum=0.8)
+    network = Network(replace(WIDE, matching=True, circuits=late, tracking=Tracking(vote=True, recent_rate=0.5)))
+    open_gates(network.circuits)
+    return network
 
 
 @pytest.fixture

@@ -86,7 +86,7 @@ def test_training_computes_what_tracking_does(videos, monkeypatch):
         torch.stack(targets[1:]),
         torch.tensor(np.array(moves)).float(),
     )
-    sample = lstm.Sample(torch.tensor(crops[0]), torch.tensor(np.stack(crops[1:])), *numbers)
+    sample = lstm.Sample(torch.tensor(crops[0]), torch.tensor(np.stack(crops[1:])), *numbers, numbers[-1])
     with torch.no_grad():
         assert lstm.LstmObjective(load_network(SHIPPED / "lstm.safetensors"))(default_collate([sample]))["l1"] < 1e-4
 

@@ -46,7 +46,7 @@ def test_labels_and_window_moves_match_the_crops(specs, recipe):
 
 
 def test_followed_windows_show_steady_motion_as_a_steady_offset(specs):
-    sampling = replace(PRESETS["compact"].int_transt.sampling, window_noise=0, shift=0, scale_jitter=0)
+    sampling = replace(PRESETS["quick"].int_transt.sampling, window_noise=0, shift=0, scale_jitter=0)
     samples = Samples(open_sources(specs[:1], None, "train", None), sampling, tiny_training.ARCHITECTURE, seed=0)
     for sample in (samples[index] for index in range(8)):
         offset = sample.boxes[:, 0] - 0.5

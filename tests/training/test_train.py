@@ -87,9 +87,10 @@ def test_training_learns_and_leaves_a_log_curves_and_a_record(train, data, paren
     assert reloaded["validation_auc"] == record["last"]["validation_auc"]
 
 
-@pytest.mark.parametrize("step", [4, 5])
-def test_a_resumed_run_ends_with_the_same_weights(train, monkeypatch, step):
-    options = {"steps": 6, "set": {"replay": 1 + step % 2}}
+@pytest.mark.parametrize(("step", "tracker"), [(4, "transt"), (5, "transt"), (5, "int_transt")])
+def test_a_resumed_run_ends_with_the_same_weights(train, monkeypatch, step, tracker):
+    settings = {"replay": 1 + step % 2} | (SHORT | {"extra_replays": 1} if tracker == "int_transt" else {})
+    options = {"tracker": tracker, "steps": 6, "set": settings}
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         stop_at(patch, step, interrupt)
         train("resumed", **options)
@@ -129,6 +130,23 @@ def test_alignment_and_tracking_parameters_are_recorded(train):
     assert architecture.circuits.aligned and architecture.tracking.size_rate == 0.25
 
 
+def test_matching_can_be_added_to_a_parent_and_starts_without_effect(train, parent):
+    settings = {"architecture.matching": True, "optimisation.rates.matching": 0}
+    idle, plain = train("idle", set=settings), train("plain")
+    assert idle.record["last"]["loss"] == pytest.approx(plain.record["last"]["loss"])
+    assert load_network(train(set={"architecture.matching": True}).weights).matching.merge.weight.any()
+
+
+def test_the_compact_preset_also_trains_the_published_circuits(train):
+    circuits = load_network(train(tracker="int_transt", set=SHORT | {"circuits.direct": True}).weights).circuits
+    assert circuits.direct and circuits.decode[-1].weight.any()
+
+
+def test_a_late_circuit_is_not_left_untrained(train):
+    with pytest.raises(evaltrack.InputError, match="pursuit"):
+        train(tracker="int_transt", set={"pursuit_weight": 0})
+
+
 def test_any_mix_of_benchmarks_trains(train, data, tmp_path):
     clip = layouts.moving_square(24)
     datasets = [
@@ -165,7 +183,9 @@ def test_each_preset_trains_both_stages_from_imagenet(train, preset):
     small |= {"architecture.template_size": 16, "architecture.search_size": 32, "architecture.feed_forward": 32}
     trained = train(tracker="int_transt", init=None, preset=preset, batch=2, set=small)
     assert (trained.record["parent"]["training"]["steps"], trained.record["steps"]) == (2, 2)
-    assert load_network(trained.weights).circuits.decode[-1].weight.any()
+    circuits = load_network(trained.weights).circuits
+    began_at_zero = circuits.favour.weight[:, :16] if preset == "compact" else circuits.decode[-1].weight
+    assert began_at_zero.any()
 
 
 def test_two_processes_train_as_one_does_in_two_passes(train, data, tmp_path):
@@ -173,15 +193,15 @@ def test_two_processes_train_as_one_does_in_two_passes(train, data, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     launch = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port} -m evaltrack"
-    options = "train --tracker int_transt --steps 3 --batch 2 --workers 0 --device cpu --precision fp32 --set replay=0"
+    options = "train --tracker int_transt --steps 3 --batch 2 --workers 0 --device cpu --precision fp32"
+    options += " --set replay=0 --set start_noise=0"  # each process draws these on its own
     paths = ["--dataset", data[0], "--init", parent, "--out", tmp_path / "two.safetensors"]
     environment = os.environ | {"GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
     command = [sys.executable, *launch.split(), *options.split(), *paths]
     done = subprocess.run(command, check=True, env=environment, timeout=300, stdout=subprocess.PIPE, text=True)
     assert done.stdout.count("3 steps") == 1
-    one = train(
-        "one", "int_transt", data[0], init=parent, steps=3, batch=2, set={"replay": 0, "optimisation.passes": 2}
-    )
+    settings = {"replay": 0, "start_noise": 0, "optimisation.passes": 2}
+    one = train("one", "int_transt", data[0], init=parent, steps=3, batch=2, set=settings)
     assert read_description(tmp_path / "two.safetensors")["training"]["processes"] == 2
     assert changed(parent, one.weights)
     torch.testing.assert_close(
@@ -214,7 +234,7 @@ def test_training_on_cuda_meets_the_loss_of_the_cpu(train, tmp_path):
         ({"control": True, "init": None}, "--control goes with"),
         ({"set": {"sampling.frame": 2}}, "Did you mean frames"),
         ({"set": {"sampling.frames": "many"}}, "takes a value like"),
-        ({"set": {"sampling.frames": 30}}, "too short"),
+        ({"set": {"sampling.frames": 30, "sampling.staged": False}}, "too short"),
         ({"set": {"architecture.width": 64}}, "comes from --init"),
         ({"set": {"optimisation.rates.bakbone": 0.1}}, "no parameter"),
         ({"set": {"optimisation.rates.": 0}}, "freeze the whole network"),

@@ -9,20 +9,13 @@ from torch import Tensor, nn
 
 from evaltrack.core.errors import InputError
 from evaltrack.trackers.lstm.architecture import CROPS, Architecture
-from evaltrack.trackers.lstm.correlation import Correlation
 from evaltrack.trackers.tensors import check_finite
 from evaltrack.trackers.transt.backbone import Backbone
+from evaltrack.trackers.transt.correlation import Anchor, Correlation
 from evaltrack.trackers.transt.grid import as_maps, as_tokens, token_centres
 from evaltrack.trackers.weights import read_description
 
 FIRST_SCALE = CROPS.template_size / CROPS.search_size  # the first crop's side, as a share of a later one's
-
-
-class Anchor(NamedTuple):
-    """The target in the first frame."""
-
-    patch: Tensor
-    size: Tensor  # (batch, 2), as it would be in a later crop
 
 
 class Output(NamedTuple):
@@ -43,7 +36,7 @@ class Network(nn.Module):
         self.backbone = Backbone("resnet18", stacked=True)  # the stages, side by side, are the skip connections
         del self.backbone.layer3[1]  # a third of the cost
         self.project = nn.Linear(self.backbone.channels, architecture.features, bias=False)
-        self.correlation = Correlation()
+        self.correlation = Correlation(CROPS.grid)
         self.merge = nn.Linear(architecture.features + 2 * Correlation.channels + 2, width)
         self.blocks = nn.ModuleList(_block(width, dilation=1 + layer % 2) for layer in range(architecture.layers))
         self.norm = nn.LayerNorm(width)
@@ -62,21 +55,18 @@ class Network(nn.Module):
         return self.project(as_tokens(features))
 
     def anchor(self, tokens: Tensor, box: Tensor) -> Anchor:
-        patch = self.correlation.patch(tokens, box[:, :2], 1 / (CROPS.grid * FIRST_SCALE))
-        return Anchor(patch, box[:, 2:] * FIRST_SCALE)
+        return self.correlation.anchor(tokens, box, FIRST_SCALE)
 
     def previous(self, tokens: Tensor, windows: Tensor) -> Tensor:
         """The last frame's features in the middle of the next windows, which are given within the last ones."""
-        return self.correlation.patch(tokens, windows[:, :2], windows[:, None, 2:] / CROPS.grid)
+        return self.correlation.patch(tokens, windows[:, :2], windows[:, None, 2:])
 
     def blank_memory(self, batch: int) -> Tensor:
         return self.centres.new_zeros(batch, 2, self.architecture.memory)
 
     def compare(self, anchor: Anchor, previous: Tensor, tokens: Tensor) -> Tensor:
         """(batch, cells, width). It needs no memory, so training does all frames at once."""
-        matches = [self.correlation(patch, tokens, anchor.size) for patch in (anchor.patch, previous)]
-        shape = (4 * anchor.size).log()[:, None].expand(-1, tokens.shape[1], -1)
-        maps = as_maps(self.merge(torch.cat([tokens / 2, *matches, shape], dim=-1)))
+        maps = as_maps(self.merge(torch.cat([tokens / 2, *self.correlation.both(anchor, previous, tokens)], dim=-1)))
         for block in self.blocks:
             maps = maps + block(maps)
         return self.norm(as_tokens(maps).float())

@@ -13,8 +13,9 @@ from evaltrack.core.errors import InputError
 from evaltrack.trackers.base import BatchTracker, Prediction
 from evaltrack.trackers.devices import autocast, choose_device
 from evaltrack.trackers.lstm.architecture import CROPS
-from evaltrack.trackers.lstm.network import Anchor, Network, load_network
+from evaltrack.trackers.lstm.network import Network, load_network
 from evaltrack.trackers.transt.architecture import TEMPLATE_CONTEXT
+from evaltrack.trackers.transt.correlation import Anchor
 from evaltrack.trackers.transt.crops import Point, Window, crop, mean_colour
 from evaltrack.trackers.weights import resolve
 

@@ -19,9 +19,11 @@ class Tracking:
     exact_origin: bool = False  # place the box by the crop's whole-pixel origin, not by the unrounded centre
     vote: bool = False  # average the boxes that agree with the winning token's
     size_rate: float = 1.0  # share of a predicted change of size that is accepted
+    recent_rate: float = 0.0  # with `matching`, a sure sighting's share in the recent target
 
     def __post_init__(self) -> None:
-        for name, low, high in ("window_influence", 0, 1), ("min_size", 1, 1000), ("size_rate", 0, 1):
+        ranges = ("window_influence", 0, 1), ("min_size", 1, 1000), ("size_rate", 0, 1), ("recent_rate", 0, 1)
+        for name, low, high in ranges:
             value = getattr(self, name)
             if not (isinstance(value, int | float) and low <= value <= high):
                 raise InputError(f"TransT's {name} must be a number from {low} to {high}, not {value!r}.")
@@ -36,6 +38,8 @@ class Circuits:
     kernel: int = 5
     aligned: bool = False  # move the state with the search window
     direct: bool = False  # add to the search tokens, not only to their queries, and read back the fused tokens
+    late: bool = False  # one circuit after TransT, which ranks its candidates, in place of the published two
+    momentum: float = 0.0  # late, aligned state coasts at the window's mean velocity; older moves fade by this factor
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,7 @@ class Architecture:
     relative_boxes: bool = False  # a token predicts its box as an offset from itself
     box_embedding: bool = False  # tokens are told where they lie, and template tokens where the box's edges are
     local_mixing: bool = False  # 3×3 convolutions over the search tokens: one in each fusion layer, two at the end
+    matching: bool = False  # search tokens are told their correlation with the first and the recent target
     circuits: Circuits | None = None
     tracking: Tracking = field(default_factory=Tracking)
 
@@ -87,6 +92,8 @@ class Architecture:
             "width must be a multiple of 4 and of the heads": self.width % 4 == self.width % self.heads == 0,
             "dropout must be from 0 to below 1": 0 <= self.dropout < 1,
             "circuits.kernel must be odd": circuits.kernel % 2 == 1,
+            "circuits cannot be both direct and late": not (circuits.direct and circuits.late),
+            "circuits.momentum must be from 0 to below 1": 0 <= circuits.momentum < 1,
         }
         for rule, holds in rules.items():
             if not holds:

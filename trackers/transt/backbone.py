@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from evaltrack.trackers.transt.kernels import rectified
+
 MEAN = (0.485, 0.456, 0.406)
 DEVIATION = (0.229, 0.224, 0.225)
 
@@ -30,8 +32,8 @@ class BasicBlock(nn.Module):
         self.downsample = _shortcut(inputs, outputs, stride)
 
     def forward(self, x: Tensor) -> Tensor:
-        y = self.bn1(self.conv1(x)).relu_()
-        return self.bn2(self.conv2(y)).add_(self.downsample(x)).relu_()
+        y = rectified(self.conv1, x, norm=self.bn1)
+        return rectified(self.conv2, y, self.downsample(x), norm=self.bn2)
 
 
 class Bottleneck(nn.Module):
@@ -44,9 +46,9 @@ class Bottleneck(nn.Module):
         self.downsample = _shortcut(inputs, outputs, stride)
 
     def forward(self, x: Tensor) -> Tensor:
-        y = self.bn1(self.conv1(x)).relu_()
-        y = self.bn2(self.conv2(y)).relu_()
-        return self.bn3(self.conv3(y)).add_(self.downsample(x)).relu_()
+        y = rectified(self.conv1, x, norm=self.bn1)
+        y = rectified(self.conv2, y, norm=self.bn2)
+        return rectified(self.conv3, y, self.downsample(x), norm=self.bn3)
 
 
 def _resnet18() -> list[list[nn.Module]]:

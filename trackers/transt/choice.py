@@ -14,8 +14,12 @@ VOTE_OVERLAP = 0.5
 TOKENS_AT_ONCE = 64
 
 
+def as_scores(logits: Tensor) -> Tensor:
+    return (logits[..., :1] - logits[..., 1:]).sigmoid()  # the softmax of two classes
+
+
 def as_candidates(logits: Tensor, boxes: Tensor) -> Tensor:
-    return torch.cat([(logits[..., :1] - logits[..., 1:]).sigmoid(), boxes], dim=-1)  # the softmax of two classes
+    return torch.cat([as_scores(logits), boxes], dim=-1)
 
 
 class Chooser:

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 from torch.nn.functional import softplus
 
 from evaltrack.trackers.int_cell import Cell
 from evaltrack.trackers.transt.architecture import Circuits
-from evaltrack.trackers.transt.grid import as_maps, as_tokens, tokens_inside
+from evaltrack.trackers.transt.grid import as_maps, as_tokens, resampled, tokens_inside
 
 
 class Memory(NamedTuple):
@@ -53,11 +52,12 @@ class InT(nn.Module):
         unused = torch.zeros_like(excitation)
         return Memory(excitation, inhibition, unused, unused, torch.zeros_like(mask[..., :1, :1], dtype=torch.bool))
 
-    def follow(self, memory: Memory, features: Tensor, windows: Tensor) -> tuple[Memory, Tensor]:
+    def follow(self, carried: tuple[Tensor, ...], features: Tensor, windows: Tensor) -> tuple[Memory, Tensor]:
         """Step the first circuit, and give its modulation of TransT's queries.
 
         `windows` are the search windows as crop boxes in the previous frame's window.
         """
+        memory = Memory(*carried)
         if self.aligned:
             memory = _moved(memory, windows)
         excitation, inhibition = self.track(softplus(self.drive(features)), memory.excitation, memory.inhibition)
@@ -76,10 +76,5 @@ class InT(nn.Module):
 
 
 def _moved(memory: Memory, windows: Tensor) -> Memory:
-    maps = torch.cat(memory[:4], dim=1)
-    with torch.autocast(maps.device.type, enabled=False):  # half precision would misplace the samples
-        affine = torch.cat([torch.diag_embed(windows[:, 2:]), 2 * windows[:, :2, None] - 1], dim=2)
-        samples = functional.affine_grid(affine, list(maps.shape), align_corners=False)
-        moved = functional.grid_sample(maps, samples, padding_mode="border", align_corners=False)
-    excitation, inhibition, feedback_inhibition, query = moved.chunk(4, dim=1)
+    excitation, inhibition, feedback_inhibition, query = resampled(torch.cat(memory[:4], dim=1), windows).chunk(4, 1)
     return Memory(excitation, inhibition, feedback_inhibition, query, memory.started)

@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from evaltrack.trackers.transt.architecture import STRIDE, Architecture
 from evaltrack.trackers.transt.grid import as_maps, as_tokens, position_encoding
+from evaltrack.trackers.transt.kernels import rectified
 
 
 class Attention(nn.Module):
@@ -22,7 +23,9 @@ class Attention(nn.Module):
         self.norm = nn.LayerNorm(width)
 
     def forward(self, tokens: Tensor, positions: Tensor, source: Tensor, source_positions: Tensor) -> Tensor:
-        projected = self.query(tokens + positions), self.key(source + source_positions), self.value(source)
+        placed = tokens + positions
+        placed_source = placed if source is tokens else source + source_positions
+        projected = self.query(placed), self.key(placed_source), self.value(source)
         query, key, value = (part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in projected)
         if self.training and query.is_cpu:  # there, the fused kernel's backward pass takes several times as long
             read = self.dropout((query * query.shape[-1] ** -0.5 @ key.mT).softmax(dim=-1)) @ value
@@ -36,12 +39,13 @@ class FeedForward(nn.Module):
         super().__init__()
         self.expand = nn.Linear(architecture.width, architecture.feed_forward)
         self.reduce = nn.Linear(architecture.feed_forward, architecture.width)
+        self.pair: nn.Module | None = None  # a stand-in for both
         self.dropout = nn.Dropout(architecture.dropout)
         self.norm = nn.LayerNorm(architecture.width)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        hidden = functional.relu(self.expand(tokens), inplace=not self.training)
-        return self.norm(tokens + self.dropout(self.reduce(self.dropout(hidden))))
+        change = self.pair(tokens) if self.pair else self.reduce(self.dropout(rectified(self.expand, tokens)))
+        return self.norm(tokens + self.dropout(change))
 
 
 class MatrixConvolution(nn.Linear):
@@ -83,8 +87,11 @@ class FusionLayer(nn.Module):
         self.mix_x = _local_mixing(architecture, 1)
 
     def forward(self, z: Tensor, x: Tensor, at_z: Tensor, at_x: Tensor, steer: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Also returns the search branch's cross-attention query, in which `steer` takes the place of `at_x`."""
-        z, x = self.self_z(z, at_z, z, at_z), self.self_x(x, at_x, x, at_x)
+        """Also returns the search branch's cross-attention query, in which `steer` takes the place of `at_x`.
+
+        z comes after `self_z`, whose first result is the same in every frame.
+        """
+        x = self.self_x(x, at_x, x, at_x)
         query = x + steer
         z, x = self.cross_z(z, at_z, x, at_x), self.cross_x(x, steer, z, at_z)
         return self.feed_z(z), self.feed_x(self.mix_x(x)), query
@@ -93,7 +100,7 @@ class FusionLayer(nn.Module):
         self, z: Tensor, x: Tensor, at_z: Tensor, at_x: Tensor, steer: Tensor
     ) -> tuple[Tensor, Callable[[Tensor], Tensor], Tensor]:
         """As `forward`, but x comes as a function of the indices of the tokens wanted. Not for local mixing."""
-        z, x = self.self_z(z, at_z, z, at_z), self.self_x(x, at_x, x, at_x)
+        x = self.self_x(x, at_x, x, at_x)
 
         def finish(wanted: Tensor) -> Tensor:
             return self.feed_x(self.cross_x(x[:, wanted], steer[..., wanted, :], z, at_z))
@@ -127,18 +134,23 @@ class Fusion(nn.Module):
             positions = position_encoding(size // STRIDE, architecture.width, architecture.centred_positions)
             self.register_buffer(name, positions, persistent=False)
 
+    def begin(self, z: Tensor, layer: int = 0) -> Tensor:
+        """The template's self-attention. `forward` takes a template that has had the first."""
+        return cast(FusionLayer, self.layers[layer]).self_z(z, self.at_z, z, self.at_z)
+
     def forward(self, z: Tensor, x: Tensor, modulation: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The fused search tokens and the last layer's search query. `modulation` is InT's nudge to that query."""
         steer = self.at_x if modulation is None else self.at_x + modulation
-        for layer in self.layers:
-            z, x, query = layer(z, x, self.at_z, self.at_x, steer)
+        for number, layer in enumerate(self.layers):
+            z, x, query = layer(self.begin(z, number) if number else z, x, self.at_z, self.at_x, steer)
         return self.decoder(z, x, self.at_z, self.at_x), query
 
     def deferred(self, z: Tensor, x: Tensor, modulation: Tensor | None) -> tuple[Callable[[Tensor], Tensor], Tensor]:
         """As `forward`, but the fused tokens come as a function of their indices."""
         steer = self.at_x if modulation is None else self.at_x + modulation
         *layers, last = self.layers
-        for layer in layers:
+        for following, layer in enumerate(layers, 1):
             z, x, _ = layer(z, x, self.at_z, self.at_x, steer)
+            z = self.begin(z, following)
         z, finish, query = cast(FusionLayer, last).deferred(z, x, self.at_z, self.at_x, steer)
         return lambda wanted: self.decoder(z, finish(wanted), self.at_z, self.at_x[wanted]), query

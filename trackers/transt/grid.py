@@ -4,6 +4,7 @@ import math
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 
 def as_tokens(maps: Tensor) -> Tensor:
@@ -46,6 +47,19 @@ def tokens_inside(boxes: Tensor, side: int) -> Tensor:
     first, end = ((corner[..., None, :] * side).ceil() for corner in corners(boxes))
     indices = token_indices(side, boxes.device)
     return ((first <= indices) & (indices < torch.maximum(end, first + 1))).all(dim=-1)
+
+
+def tokens_around(boxes: Tensor, across: float, side: int) -> Tensor:
+    """As `tokens_inside`, for squares of so many tokens `across` at the boxes' centres."""
+    return tokens_inside(torch.cat([boxes[:, :2], torch.full_like(boxes[:, 2:], across / side)], dim=1), side)
+
+
+def resampled(maps: Tensor, windows: Tensor) -> Tensor:
+    """The maps as seen through other windows, which are given as crop boxes."""
+    with torch.autocast(maps.device.type, enabled=False):  # half precision would misplace the samples
+        affine = torch.cat([torch.diag_embed(windows[:, 2:]), 2 * windows[:, :2, None] - 1], dim=2)
+        samples = functional.affine_grid(affine, list(maps.shape), align_corners=False)
+        return functional.grid_sample(maps, samples, padding_mode="border", align_corners=False)
 
 
 def overlaps(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:

@@ -8,9 +8,10 @@ from torch import nn
 
 from evaltrack.core.errors import InputError, unknown
 from evaltrack.trackers.devices import PRECISIONS, autocast
-from evaltrack.trackers.transt import kernels
+from evaltrack.trackers.transt import attention, kernels
 from evaltrack.trackers.transt.architecture import Architecture
-from evaltrack.trackers.transt.fusion import Attention, MatrixConvolution
+from evaltrack.trackers.transt.fusion import Attention, FeedForward, MatrixConvolution
+from evaltrack.trackers.transt.int8 import Int8Convolution, Int8Linear, Int8Pair, Int8Pointwise
 from evaltrack.trackers.transt.network import Network
 
 WINOGRAD_CHANNELS = 64  # with fewer, the transforms cost what they save
@@ -59,8 +60,13 @@ def _use_kernels(network: Network, int8: bool) -> None:
     for name, part in list(network.named_modules()):
         if isinstance(part, nn.Linear | nn.Conv2d):
             network.set_submodule(name, _stand_in(part, int8 and not name.startswith(FLOAT_PARTS)))
-        elif isinstance(part, Attention) and int8 and torch.cpu._is_avx512_bf16_supported():
-            part.attend = kernels.bf16_attention
+        elif isinstance(part, Attention):
+            bf16 = int8 and torch.cpu._is_avx512_bf16_supported()
+            part.attend = attention.bf16_attention if bf16 else attention.packed_attention
+    for feed in (part for part in network.modules() if isinstance(part, FeedForward)):
+        expand, reduce = feed.get_submodule("expand"), feed.get_submodule("reduce")
+        if isinstance(expand, Int8Linear) and isinstance(reduce, Int8Linear):
+            feed.pair = Int8Pair(expand, reduce)
 
 
 def _stand_in(layer: nn.Linear | nn.Conv2d, int8: bool) -> kernels.Layer:
@@ -70,10 +76,12 @@ def _stand_in(layer: nn.Linear | nn.Conv2d, int8: bool) -> kernels.Layer:
         weight, stride, dilation = nn.Parameter(layer.kernel, requires_grad=False), 1, layer.dilation
     else:
         wide = min(layer.weight.shape) >= INT8_CHANNELS
-        return (kernels.Int8Linear if int8 and wide else kernels.Linear)(layer.weight, layer.bias)
+        return (Int8Linear if int8 and wide else kernels.Linear)(layer.weight, layer.bias)
     channels, kind = min(weight.shape[:2]), kernels.Convolution
     if int8 and channels >= INT8_CHANNELS:
-        kind = kernels.Int8Convolution
+        if weight.shape[-1] == stride == 1:
+            return Int8Pointwise(weight, layer.bias)
+        kind = Int8Convolution
     elif weight.shape[-1] == 3 and stride == 1 and channels >= WINOGRAD_CHANNELS:
         kind = kernels.WinogradConvolution
     return kind(weight, layer.bias, stride, dilation)

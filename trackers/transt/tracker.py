@@ -17,11 +17,12 @@ from evaltrack.trackers.base import BatchTracker, Prediction
 from evaltrack.trackers.devices import choose_device
 from evaltrack.trackers.transt.architecture import TEMPLATE_CONTEXT, Circuits, Tracking
 from evaltrack.trackers.transt.choice import Chooser, as_candidates
-from evaltrack.trackers.transt.circuits import Memory
+from evaltrack.trackers.transt.correlation import Anchor
 from evaltrack.trackers.transt.crops import Point, Window, crop, mean_colour
 from evaltrack.trackers.transt.graphs import CudaRecorder, Replayed
 from evaltrack.trackers.transt.inference import best_batch, prepare
-from evaltrack.trackers.transt.network import Network
+from evaltrack.trackers.transt.matching import Matching
+from evaltrack.trackers.transt.network import Carried, Network
 from evaltrack.trackers.transt.storage import load_network
 from evaltrack.trackers.weights import resolve
 
@@ -35,7 +36,8 @@ class State:
     fill: tuple[int, ...]
     template: Tensor
     window: Window  # the last one searched, in which `memory` lies
-    memory: Memory | None
+    memory: Carried | None
+    patches: tuple[Tensor, ...]  # with `matching`: the anchor's parts, and the recent target
 
 
 class TransT(BatchTracker[State]):
@@ -54,6 +56,7 @@ class TransT(BatchTracker[State]):
         exact_origin: bool | None = None,
         vote: bool | None = None,
         size_rate: float | None = None,
+        recent_rate: float | None = None,
     ) -> None:
         changes = {name: value for name, value in locals().items() if name in vars(Tracking()) and value is not None}
         network = weights if isinstance(weights, Network) else load_network(resolve(self.name, weights).path)
@@ -81,27 +84,43 @@ class TransT(BatchTracker[State]):
         centre, size, fill = box[:2] + box[2:] / 2, box[2:], mean_colour(frame)
         around = Window.around(centre, size, TEMPLATE_CONTEXT)
         search = Window.around(centre, size, self.architecture.search_context)
-        circuits = self.network.circuits
+        circuits, matching = self.network.circuits, self.network.matching
         crops = self._crops([frame], [around], [fill], self.architecture.template_size)
         with self.precision():
             features = self.network.backbone(crops.to(self.device))
-            template = self.network.template_tokens(features, self._batch([around.crop_box(box)]).to(self.device))
+            crop_box = self._batch([around.crop_box(box)]).to(self.device)
+            template = self.network.template_tokens(features, crop_box)
+            anchor = None if matching is None else matching.anchor(features, crop_box)
             memory = None if circuits is None else circuits.start(self._batch([search.crop_box(box)]).to(self.device))
-        return State(centre, size, fill, template, search, memory)
+        return State(centre, size, fill, template, search, memory, (*anchor, anchor.patch) if anchor else ())
 
     @torch.inference_mode()
     def step(self, states: list[State], frames: list[Image]) -> list[Prediction]:
-        windows = [Window.around(state.centre, state.size, self.architecture.search_context) for state in states]
         # On a CPU, more at once only takes memory, and at int8 a batch would share one scale.
         most = self.batch if self.device.type == "cpu" else len(states)
         groups = (slice(first, first + most) for first in range(0, len(states), most))
-        found = [each for group in groups for each in self._look(states[group], frames[group], windows[group])]
-        predictions = []
-        for state, frame, window, (score, box, memory) in zip(states, frames, windows, found, strict=True):
+        return [each for group in groups for each in self._step_together(states[group], frames[group])]
+
+    def _step_together(self, states: list[State], frames: list[Image]) -> list[Prediction]:
+        windows = [self._next_window(state) for state in states]
+        crops = self._crops(frames, windows, [state.fill for state in states], self.architecture.search_size)
+        moves = self._batch([state.window.crop_box(new.box) for state, new in zip(states, windows, strict=True)])
+        carried = zip(*((state.template, *state.patches, *(state.memory or ())) for state in states), strict=True)
+        candidates, *outputs = self._forward(crops, moves, *map(torch.cat, carried))
+        scores, boxes = self._chooser.choose(candidates)
+        for state, window, box, frame in zip(states, windows, boxes, frames, strict=True):
             self._move(state, window, box, frame)
-            state.memory = memory
-            predictions.append(Prediction(np.concatenate([state.centre - state.size / 2, state.size]), score))
-        return predictions
+        if self.network.matching is not None:
+            self._renew_patches(self.network.matching, states, outputs.pop(), scores)
+        for state, *memory in zip(states, *(part.split(1) for part in outputs), strict=True):
+            state.memory = tuple(memory) or None
+        return [
+            Prediction(np.concatenate([state.centre - state.size / 2, state.size]), score)
+            for state, score in zip(states, scores, strict=True)
+        ]
+
+    def _next_window(self, state: State) -> Window:
+        return Window.around(state.centre, state.size, self.architecture.search_context)
 
     def _batch(self, arrays: list[Any]) -> Tensor:
         return torch.from_numpy(np.stack(arrays)).float()
@@ -119,32 +138,33 @@ class TransT(BatchTracker[State]):
         self.seconds_cropping += time.perf_counter() - began
         return crops
 
-    def _look(
-        self, states: list[State], frames: list[Image], windows: list[Window]
-    ) -> list[tuple[float, Boxes, Memory | None]]:
-        """Each sequence's score, crop box and next memory."""
-        crops = self._crops(frames, windows, [state.fill for state in states], self.architecture.search_size)
-        inputs = [crops, torch.cat([state.template for state in states])]
-        if self.network.circuits is not None:
-            inputs += [self._batch([old.window.crop_box(new.box) for old, new in zip(states, windows, strict=True)])]
-            inputs += map(torch.cat, zip(*(state.memory for state in states), strict=True))
-        candidates, *memory = self._forward(*inputs)
-        memories = [Memory(*(part[i : i + 1] for part in memory)) if memory else None for i in range(len(states))]
-        return list(zip(*self._chooser.choose(candidates), memories, strict=True))
-
-    def _candidates(self, crops: Tensor, template: Tensor, moves: Tensor | None = None, *parts: Tensor) -> list[Tensor]:
-        """The candidates, and then the parts of the next memory: tensors alone, so that CUDA can record it."""
-        network = self.network
-        circuit_inputs = () if moves is None else (Memory(*parts), moves.to(self.device))
+    def _candidates(self, crops: Tensor, moves: Tensor, template: Tensor, *parts: Tensor) -> list[Tensor]:
+        """The candidates, the next memory's parts and any descriptors: tensors alone, so that CUDA can record it."""
+        network, descriptors, matches = self.network, [], None
         with self.precision():
             features = network.backbone(crops.to(self.device))
+            if network.matching is not None:
+                descriptors = [network.matching.describe(features)]
+                matches, parts = network.matching(Anchor(*parts[:2]), parts[2], *descriptors), parts[3:]
+            inputs = template, features, parts or None, moves.to(self.device), matches
             if self.device.type == "cpu" and network.can_defer and not self.tracking.vote:
-                predict, memory = network.deferred(template, features, *circuit_inputs)
+                predict, memory = network.deferred(*inputs)
                 candidates = self._chooser.contenders(predict, len(crops))
             else:
-                logits, boxes, memory, _ = network(template, features, *circuit_inputs)
+                logits, boxes, memory, _ = network(*inputs)
                 candidates = as_candidates(logits, boxes)
-        return [candidates, *(memory or ())]
+        return [candidates, *(memory or ()), *descriptors]
+
+    def _renew_patches(self, matching: Matching, states: list[State], descriptors: Tensor, scores: list[float]) -> None:
+        sightings = []
+        for state in states:  # by the box's own centre: the window's is rounded, which would make a small target drift
+            side = self._next_window(state).side
+            sightings.append(state.window.crop_box(np.array([*(state.centre - side / 2), side, side])))
+        windows, rates = self._batch(sightings), self.tracking.recent_rate * self._batch(scores)
+        recent = torch.cat([state.patches[-1] for state in states])
+        recent = matching.renewed(recent, descriptors, windows.to(self.device), rates.to(self.device))
+        for state, patch in zip(states, recent.split(1), strict=True):
+            state.patches = (*state.patches[:-1], patch)
 
     def _move(self, state: State, window: Window, crop_box: Boxes, frame: Image) -> None:
         tracking = self.tracking

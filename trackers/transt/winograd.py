@@ -32,6 +32,12 @@ def transformed(weight: Tensor) -> Tensor:
     return (both_axes @ weight.mT.reshape(-1, 9).T).view(-1, weight.shape[1], 1, 1)
 
 
+def transformed_bias(bias: Tensor) -> Tensor:
+    """That convolution's bias: the values of a tile that transform back into a constant."""
+    constant = torch.from_numpy(np.linalg.pinv(_evaluation(TILE).T).sum(axis=1))
+    return torch.kron(torch.kron(constant, constant).float(), bias)
+
+
 def convolve(maps: Tensor, dilation: int, grouped: Callable[[Tensor], Tensor]) -> Tensor:
     """Square maps keep their size. `grouped` applies the transformed weight."""
     batch, _, side, _ = maps.shape
