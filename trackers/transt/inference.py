@@ -69,14 +69,17 @@ def _use_kernels(network: Network, int8: bool) -> None:
             feed.pair = Int8Pair(expand, reduce)
 
 
-def _stand_in(layer: nn.Linear | nn.Conv2d, int8: bool) -> kernels.Layer:
+def _stand_in(layer: nn.Linear | nn.Conv2d, int8: bool) -> nn.Module:
     if isinstance(layer, nn.Conv2d):
         weight, stride, dilation = layer.weight, layer.stride[0], layer.dilation[0]
     elif isinstance(layer, MatrixConvolution):
         weight, stride, dilation = nn.Parameter(layer.kernel, requires_grad=False), 1, layer.dilation
+    elif int8 and min(layer.weight.shape) >= INT8_CHANNELS:
+        return Int8Linear(layer.weight, layer.bias)
+    elif torch.backends.cpu.get_cpu_capability() == "AVX2":  # without AVX-512, PyTorch's own products are faster
+        return layer
     else:
-        wide = min(layer.weight.shape) >= INT8_CHANNELS
-        return (Int8Linear if int8 and wide else kernels.Linear)(layer.weight, layer.bias)
+        return kernels.Linear(layer.weight, layer.bias)
     channels, kind = min(weight.shape[:2]), kernels.Convolution
     if int8 and channels >= INT8_CHANNELS:
         if weight.shape[-1] == stride == 1:

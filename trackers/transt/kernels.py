@@ -1,6 +1,6 @@
 """Stand-ins for single layers, for inference on x86 processors. They call oneDNN, which is part of PyTorch.
 
-PyTorch's own layers rearrange their weights at every call, and their matrix products are slow on AMD processors.
+PyTorch's own layers rearrange their weights at every call, and their matrix products leave AMD's AVX-512 unused.
 """
 
 from collections.abc import Callable, Hashable
