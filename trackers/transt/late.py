@@ -19,6 +19,7 @@ from evaltrack.trackers.transt.grid import as_maps, as_tokens, resampled, tokens
 MOST_DOUBT = 4.0  # taken from a score's logarithm; taken from its logit, a sure twin would not feel it
 MOST_ACTIVITY = 100.0  # videos are far longer than the samples, and nothing else bounds the state
 FAVOUR_GAIN = 4.0
+SHARPNESS = 3  # a candidate counts by this power of its score
 SURPRISE = 0.01  # left to the background in every token, which bounds the gradient at a sure twin
 TINY = 1e-6
 FIRST_BLOB = 2.5  # tokens across
@@ -68,6 +69,15 @@ class LateInT(nn.Module):
 
 def _doubt(favour: Tensor, scores: Tensor) -> Tensor:
     """Measured from the likeliest candidate, so that one with no rival keeps its score however far it jumped."""
-    shares = (favour + 3 * (scores + TINY).log()).softmax(dim=1)
-    shortfall = (shares * favour).sum(dim=1, keepdim=True) - favour
-    return MOST_DOUBT * (shortfall / MOST_DOUBT).tanh().clamp(min=0)
+    evidence = SHARPNESS * (scores + TINY).log()
+    # Unbounded, favour would outweigh any evidence, and make an empty place the likeliest candidate.
+    favour = _bounded(favour - _mean(favour, evidence))
+    return _bounded(_mean(favour, evidence + favour) - favour).clamp(min=0)
+
+
+def _mean(values: Tensor, log_weights: Tensor) -> Tensor:
+    return (log_weights.softmax(dim=1) * values).sum(dim=1, keepdim=True)
+
+
+def _bounded(values: Tensor) -> Tensor:
+    return MOST_DOUBT * (values / MOST_DOUBT).tanh()
