@@ -82,12 +82,14 @@ class Batches(Dataset[Sample | Exception]):
         recent: deque[Sample] = deque(maxlen=kept)
         for number, batch in enumerate(fresh(first), first):
             recent.append(batch)
-            for turn in range(max(first_step - number * (replays + 1), 0), replays + 1):
+            done = first_step - number * (replays + 1)  # of this batch's steps, before the run was resumed
+            if done <= 0:
+                yield batch
+            for turn in range(max(done, 1), replays + 1):
                 ages = np.random.default_rng([self.samples.seed, number, turn]).integers(
                     len(recent), size=len(batch.boxes)
                 )
-                rows = [Sample(*(part[row] for part in recent[age])) for row, age in enumerate(ages)]
-                yield default_collate(rows) if turn else batch
+                yield default_collate([Sample(*(part[row] for part in recent[age])) for row, age in enumerate(ages)])
 
 
 def _use_one_thread(worker: int) -> None:

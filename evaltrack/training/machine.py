@@ -11,7 +11,7 @@ from torch import Tensor, distributed
 
 from evaltrack.core.errors import InputError, unknown
 from evaltrack.running.machine import usable_cores
-from evaltrack.trackers.devices import choose_device
+from evaltrack.trackers.devices import choose_device, has_fast_bf16
 
 LONGEST_WAIT = timedelta(hours=2)  # one process validates while the others wait; NCCL's own limit is 10 minutes
 
@@ -69,9 +69,3 @@ def open_machine(device_name: str, precision: str, workers: int | None) -> Itera
         torch.set_num_threads(threads)
         if processes > 1:
             distributed.destroy_process_group()
-
-
-def has_fast_bf16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from evaltrack.core.errors import InputError, unknown
-from evaltrack.trackers.devices import PRECISIONS, autocast
+from evaltrack.trackers.devices import PRECISIONS, autocast, has_fast_bf16
 from evaltrack.trackers.transt import attention, kernels
 from evaltrack.trackers.transt.architecture import Architecture
 from evaltrack.trackers.transt.fusion import Attention, FeedForward, MatrixConvolution
@@ -61,7 +61,7 @@ def _use_kernels(network: Network, int8: bool) -> None:
         if isinstance(part, nn.Linear | nn.Conv2d):
             network.set_submodule(name, _stand_in(part, int8 and not name.startswith(FLOAT_PARTS)))
         elif isinstance(part, Attention):
-            bf16 = int8 and torch.cpu._is_avx512_bf16_supported()
+            bf16 = int8 and has_fast_bf16(torch.device("cpu"))
             part.attend = attention.bf16_attention if bf16 else attention.packed_attention
     for feed in (part for part in network.modules() if isinstance(part, FeedForward)):
         expand, reduce = feed.get_submodule("expand"), feed.get_submodule("reduce")
