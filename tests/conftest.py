@@ -58,3 +58,14 @@ def undisturbed(tmp_path, monkeypatch, no_report, cli):
     assert cli(*troubled.RUN, "--workers", "0", "--results", "undisturbed").status == 0
     troubled.starts()
     return troubled.results("undisturbed")
+
+
+@pytest.fixture(params=[1, 2], ids=["one thread", "two threads"])
+def threads(request):
+    """With one, TransT's layers are compiled, and with more they are PyTorch's libraries'."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(request.param)
+    yield
+    torch.set_num_threads(before)

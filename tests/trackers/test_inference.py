@@ -135,7 +135,7 @@ def test_bf16_attention_is_close_to_the_exact_one(sharpness):
 @pytest.mark.parametrize("precision", ["fp32", INT8])
 @pytest.mark.parametrize("variant", VARIANTS)
 @torch.inference_mode()
-def test_a_prepared_network_computes_what_the_plain_one_does(variant, precision):
+def test_a_prepared_network_computes_what_the_plain_one_does(variant, precision, threads):
     plain = with_working_circuits(VARIANTS[variant])
     fast, box = copy.deepcopy(plain), torch.tensor([[0.5, 0.5, 0.4, 0.3]])
     inference.prepare(fast, torch.device("cpu"), precision)
@@ -201,7 +201,7 @@ def clips():
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-3), pytest.param("int8", 0, marks=x86)])
-def test_boxes_do_not_depend_on_batch_mates(network, clips, precision, tolerance):
+def test_boxes_do_not_depend_on_batch_mates(network, clips, precision, tolerance, threads):
     tracker = InTTransT(network, "cpu", precision)
     alone = np.concatenate([follow_together(tracker, [clip]) for clip in clips])
     np.testing.assert_allclose(follow_together(tracker, clips), alone, atol=tolerance, rtol=0)
@@ -214,7 +214,29 @@ def test_reduced_precision_stays_near_float32(network, clips, precision):
     np.testing.assert_allclose(follow_together(InTTransT(network, "cpu", precision), clips[:1]), expected, atol=1)
 
 
-def test_a_used_tracker_can_be_sent_to_another_process(network, clips):
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("precision", ["fp32", INT8])
+@pytest.mark.parametrize("layer", ["backbone.layer1.0.conv2", "project", "fusion.layers.0.feed_x.expand"])
+def test_an_overflow_is_an_error_and_not_a_box(clips, layer, precision, threads):
+    network = Network(WIDE).requires_grad_(False)
+    network.get_submodule(layer).weight.sign_().mul_(1e38)
+    with pytest.raises(FloatingPointError):
+        follow_together(TransT(network, "cpu", precision), clips[:1])
+
+
+@x86
+def test_layers_are_compiled_for_one_thread_and_only_if_halide_is_installed(monkeypatch, threads):
+    pytest.importorskip("halide")
+
+    def is_compiled():
+        return "compiled" in type(TransT(Network(WIDE), "cpu").network.project).__module__
+
+    assert is_compiled() == (torch.get_num_threads() == 1)
+    monkeypatch.setitem(sys.modules, "halide", None)
+    assert not is_compiled()
+
+
+def test_a_used_tracker_can_be_sent_to_another_process(network, clips, threads):
     tracker = InTTransT(network, "cpu")
     expected = follow_together(tracker, clips[:1])
     np.testing.assert_array_equal(follow_together(cloudpickle.loads(cloudpickle.dumps(tracker)), clips[:1]), expected)

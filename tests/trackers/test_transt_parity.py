@@ -56,7 +56,7 @@ def test_parameter_count(checkpoints, layers, count):
 
 @pytest.mark.parametrize("case", ["n4_za_xa", "n4_zb_xa", "n4_za_xb", "n2_za_xa"])
 @torch.inference_mode()
-def test_network_outputs(checkpoints, case):
+def test_network_outputs(checkpoints, case, threads):
     network = TransT(checkpoints[int(case[1])], "cpu").network
     template = network.template_tokens(network.backbone(crops(f"template_{case[4]}.png")), None)
     output = network(template, network.backbone(crops(f"search_{case[7]}.png")))
@@ -82,7 +82,7 @@ def test_intermediate_results_with_unfolded_norms(checkpoints):
 
 
 @pytest.mark.parametrize("name", ["border", "interior", "tiny", "large"])
-def test_tracking(checkpoints, name):
+def test_tracking(checkpoints, name, threads):
     (first, first_frame), *rest = run_of(name)
     tracker = TransT(checkpoints[4], "cpu")
     state = tracker.start(first_frame, box_of(first))

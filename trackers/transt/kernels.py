@@ -20,13 +20,20 @@ WINOGRAD_SIDE = 16  # on smaller maps, reading the larger weight costs more than
 
 def rectified(layer: nn.Module, inputs: Tensor, *shortcut: Tensor, norm: nn.Module | None = None) -> Tensor:
     """ReLU of the layer's normalised output, plus any shortcut. A stand-in does it in one pass, over the shortcut."""
-    if isinstance(layer, Layer):  # its norm has been folded in
+    if isinstance(layer, StandIn):  # its norm has been folded in
         return layer.added(inputs, *shortcut) if shortcut else layer(inputs, relu=True)
     outputs = layer(inputs) if norm is None else norm(layer(inputs))
     return (outputs.add_(*shortcut) if shortcut else outputs).relu_()
 
 
-class Layer(nn.Module):
+class StandIn(nn.Module):
+    """Its `forward` takes the inputs, and whether a ReLU follows."""
+
+    def added(self, inputs: Tensor, shortcut: Tensor) -> Tensor:
+        return self(inputs).add_(shortcut).relu_()
+
+
+class Layer(StandIn):
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
         self.weight, self.bias = weight, bias
@@ -35,9 +42,6 @@ class Layer(nn.Module):
     def __getstate__(self) -> dict[str, Any]:
         """Packed weights cannot be copied, or sent to another process."""
         return vars(self) | {"_packed": {}}
-
-    def added(self, inputs: Tensor, shortcut: Tensor) -> Tensor:
-        return self(inputs).add_(shortcut).relu_()
 
     def packed(self, key: Hashable, pack: Callable[[], Any]) -> Any:
         if key not in self._packed:

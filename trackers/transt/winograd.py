@@ -38,24 +38,34 @@ def transformed_bias(bias: Tensor) -> Tensor:
     return torch.kron(torch.kron(constant, constant).float(), bias)
 
 
-def convolve(maps: Tensor, dilation: int, grouped: Callable[[Tensor], Tensor]) -> Tensor:
-    """Square maps keep their size. `grouped` applies the transformed weight."""
+def phases(maps: Tensor, dilation: int) -> Tensor:
+    """A dilated convolution is a plain one on each of dilation² interleaved maps: (batch, d, d, y, x, channels).
+
+    They are padded to whole tiles.
+    """
+    margins = dilation, dilation + -maps.shape[-1] % (TILE * dilation)
+    padded = functional.pad(maps.permute(0, 2, 3, 1), (0, 0, *margins, *margins)).contiguous()
+    return padded.unflatten(2, (-1, dilation)).unflatten(1, (-1, dilation)).permute(0, 2, 4, 1, 3, 5)
+
+
+def empty_result(maps: Tensor, dilation: int, channels: int) -> tuple[Tensor, Tensor]:
+    """Maps of the same size, and a view of them by tiles: (batch, d, d, tile's y, tile's x, x, y, channels)."""
     batch, _, side, _ = maps.shape
     tiles = math.ceil(side / (TILE * dilation))
-    covered = tiles * TILE * dilation
-    margins = dilation, dilation + covered - side
-    padded = functional.pad(maps.permute(0, 2, 3, 1), (0, 0, *margins, *margins)).contiguous()
-    # A dilated convolution is a plain one on each of dilation² interleaved maps: (batch, d, d, y, x, channels).
-    phases = padded.unflatten(2, (-1, dilation)).unflatten(1, (-1, dilation)).permute(0, 2, 4, 1, 3, 5)
-    spread = _inwards(_inwards(phases, axis=3).flatten(-2), axis=4)
+    result = torch.empty(batch, tiles, TILE, dilation, tiles, TILE, dilation, channels)
+    covered = result.flatten(4, 6).flatten(1, 3)
+    return covered[:, :side, :side].permute(0, 3, 1, 2), result.permute(0, 3, 6, 1, 4, 5, 2, 7)
 
+
+def convolve(maps: Tensor, dilation: int, grouped: Callable[[Tensor], Tensor]) -> Tensor:
+    """Square maps keep their size. `grouped` applies the transformed weight."""
+    spread = _inwards(_inwards(phases(maps, dilation), axis=3).flatten(-2), axis=4)
     # All tiles form one map, so that each group's weight is read from memory once.
-    products = grouped(spread.view(1, -1, tiles * dilation, SPAN * spread.shape[-1]).permute(0, 3, 1, 2))
+    products = grouped(spread.view(1, -1, spread.shape[3] * dilation, SPAN * spread.shape[-1]).permute(0, 3, 1, 2))
     columns = OUTWARDS @ products.permute(0, 2, 3, 1).view(*spread.shape[:-1], -1).numpy()
-    result = torch.empty(batch, tiles, TILE, dilation, tiles, TILE, dilation, columns.shape[-1] // SPAN)
-    by_tile = result.permute(0, 3, 6, 1, 4, 5, 2, 7)
+    result, by_tile = empty_result(maps, dilation, columns.shape[-1] // SPAN)
     np.matmul(OUTWARDS, columns.reshape(*columns.shape[:-1], SPAN, -1), out=by_tile.numpy())
-    return result.view(batch, covered, covered, -1)[:, :side, :side].permute(0, 3, 1, 2)
+    return result
 
 
 def _inwards(values: Tensor, axis: int) -> Tensor:
