@@ -2,21 +2,25 @@
 
 python benchmarks/tracking_speed.py --baseline baseline_transt.py
 
-The baseline is called with a folder of JPEGs, --frames and --device, and prints its frames per second.
+The baseline is called with a folder of JPEGs, --frames and --device, and prints its frames per second. It runs
+before and after each case that is compared with it, because a shared machine's speed drifts by more than 10%.
 """
 
 import argparse
 import json
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 from engine_speed import write_footage
+from tqdm import tqdm
 
 from evaltrack.running.machine import usable_cores
 
@@ -48,8 +52,9 @@ def cases(device: str) -> list[Case]:
         Case(True, "transt", "fp32", cores, 100),
         Case(True, "int_transt", "fp32", cores, 100),
         Case(True, "transt", "int8", cores, 150),
-        Case(False, "transt", "fp32", 4 * cores, 100),
-        Case(False, "int_transt", "fp32", 4 * cores, 100),
+        Case(False, "transt", "fp32", 4 * cores, 200),
+        Case(False, "int_transt", "fp32", 4 * cores, 200),
+        Case(False, "transt", "int8", 4 * cores, 200),
     ]
 
 
@@ -69,43 +74,66 @@ def run_and_watch(arguments: list[object]) -> tuple[dict, int]:
         return json.load(output)["runs"][0]["timings"][0], peak
 
 
+def baseline_rate(script: Path, jpegs: Path, device: str) -> float:
+    command = [sys.executable, script, jpegs, "--frames", str(BASELINE_FRAMES), "--device", device]
+    return float(subprocess.check_output(command))
+
+
+def measure(case: Case, weights: Path, jpegs: Path, device: str) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as results:
+        timing, peak = run_and_watch(
+            [
+                *("--tracker", f"{case.tracker}={weights}" if case.full_size else case.tracker),
+                *("--dataset", f"folder={jpegs.parent}", "--results", results),
+                *("--device", device, "--precision", case.precision),
+            ]
+        )
+    return {
+        # As in the baseline, neither loading nor a sequence's first frame counts.
+        "frames/s": (timing["frames"] - case.sequences) / (timing["seconds"] - timing["seconds_starting"]),
+        "s of start-up": timing["seconds_starting"],
+        "GB at the peak": peak / 1e9,
+        "workers": timing["workers"],
+        "in a batch": timing["batch"],
+    }
+
+
+def summary(values: list[float]) -> str:
+    spread = f" ({min(values):,.2f} to {max(values):,.2f})" if min(values) < max(values) else ""
+    return f"{round(statistics.median(values), 2):,}{spread}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--baseline", type=Path, help="the plain script; without it, no ratios are given")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--length", type=int, help="frames in each sequence, in place of each case's own number")
+    parser.add_argument("--rounds", type=int, default=1, help="repeat, for medians and ranges")
     options = parser.parse_args()
     chosen = [case._replace(length=options.length or case.length) for case in cases(options.device)]
+    figures, baselines = {case: defaultdict(list) for case in chosen}, []
     with tempfile.TemporaryDirectory() as scratch:
-        root, weights, baseline = Path(scratch), Path(scratch, "transt.pth"), None
+        weights = Path(scratch, "transt.pth")
         subprocess.run([sys.executable, "-c", WRITE_WEIGHTS, weights], cwd=TESTS, check=True)
-        footage = {}
-        for size in {(case.sequences, case.length) for case in chosen}:
-            footage[size] = write_footage(Path(tempfile.mkdtemp(dir=root)), *size)[0]
-        if options.baseline:
-            jpegs = footage[chosen[0].sequences, chosen[0].length]
-            command = [options.baseline, jpegs, "--frames", str(BASELINE_FRAMES), "--device", options.device]
-            baseline = float(subprocess.check_output([sys.executable, *command]))
-            print(f"Baseline on {usable_cores()} cores: {baseline:,.2f} frames/s")
+        sizes = {(case.sequences, case.length) for case in chosen}
+        footage = {size: write_footage(Path(tempfile.mkdtemp(dir=scratch)), *size)[0] for size in sizes}
+        compared = [case for case in chosen if case.full_size and options.baseline]
+        for case in tqdm(chosen * options.rounds, leave=False, disable=None):
+            jpegs = footage[case.sequences, case.length]
+            if case in compared[:1]:
+                baselines.append(baseline_rate(options.baseline, jpegs, options.device))
+            measured = measure(case, weights, jpegs, options.device)
+            if case in compared:
+                baselines.append(baseline_rate(options.baseline, jpegs, options.device))
+                measured = {"× the baseline": measured["frames/s"] / statistics.mean(baselines[-2:])} | measured
+            for unit, value in measured.items():
+                figures[case][unit].append(value)
 
-        for number, case in enumerate(chosen):
-            timing, peak = run_and_watch(
-                [
-                    *("--tracker", f"{case.tracker}={weights}" if case.full_size else case.tracker),
-                    *("--dataset", f"folder={footage[case.sequences, case.length].parent}"),
-                    *("--device", options.device, "--precision", case.precision, "--results", root / f"run{number}"),
-                ]
-            )
-            # As in the baseline, neither loading nor a sequence's first frame counts.
-            rate = (timing["frames"] - case.sequences) / (timing["seconds"] - timing["seconds_starting"])
-            ratio = f", {rate / baseline:.2f}× the baseline" if baseline and case.full_size else ""
-            print(
-                f"{'Full-size' if case.full_size else 'Shipped'} {case.tracker}, {case.precision}: "
-                f"{rate:,.2f} frames/s{ratio} ({timing['frames_per_second']:,.2f} with "
-                f"{timing['seconds_starting']:.1f} s of start-up); workers {timing['workers']}, "
-                f"batch {timing['batch']}; peak memory {peak / 1e9:.2f} GB",
-                flush=True,
-            )
+    if baselines:
+        print(f"Baseline on {usable_cores()} cores: {summary(baselines)} frames/s")
+    for case, units in figures.items():
+        described = ", ".join(f"{summary(values)} {unit}" for unit, values in units.items())
+        print(f"{'Full-size' if case.full_size else 'Shipped'} {case.tracker}, {case.precision}: {described}")
 
 
 if __name__ == "__main__":
