@@ -37,20 +37,30 @@ def test_linear_layers(count, inputs, outputs, int8):
 @pytest.mark.parametrize("shortcuts", [0, 1])
 @pytest.mark.parametrize(
     ("side", "kernel", "stride", "dilation"),
-    [(7, 1, 1, 1), (7, 1, 2, 1), (1, 3, 1, 1), (8, 3, 1, 1), (8, 3, 1, 2), (9, 3, 1, 1), (11, 3, 1, 2)],
+    [
+        (7, 1, 1, 1),
+        (7, 1, 2, 1),
+        (1, 3, 1, 1),
+        (8, 3, 1, 1),
+        (8, 3, 1, 2),
+        (9, 3, 1, 1),
+        (11, 3, 1, 2),
+        (8, 3, 2, 1),
+        (7, 3, 2, 2),
+    ],
 )
 def test_convolutions_with_their_shortcuts_and_relus(side, kernel, stride, dilation, shortcuts, int8):
     weight, bias, maps = torch.randn(128, 64, kernel, kernel), torch.randn(128), torch.randn(2, 64, side, side)
     plain = functional.conv2d(maps, weight, bias, stride, dilation * (kernel // 2), dilation)
     shortcut = [10 * torch.randn_like(plain)] * shortcuts
     found = kernels.rectified(compiled.stand_in(weight, bias, stride, dilation, int8), maps, *shortcut)
-    tolerance = (0.05 if kernel == 1 else 0.01) if int8 else 2e-5
+    tolerance = (0.01 if (kernel, stride) == (3, 1) else 0.06) if int8 else 2e-5
     assert worst_error(found.movedim(1, -1), (plain + sum(shortcut)).relu().movedim(1, -1)) < tolerance
 
 
-@pytest.mark.parametrize(("shape", "stride"), [((64, 32), 1), ((2, 64), 1), ((64, 64, 3, 3), 2), ((64, 64, 5, 5), 1)])
-def test_other_layers_are_left_to_the_libraries(shape, stride):
-    assert compiled.stand_in(torch.zeros(shape), None, stride, 1, False) is None
+@pytest.mark.parametrize("shape", [(64, 32), (2, 64), (96, 96, 3, 3), (64, 3, 7, 7)])
+def test_other_layers_are_left_to_the_libraries(shape):
+    assert compiled.stand_in(torch.zeros(shape), None, 1, 1, False) is None
 
 
 @avx2

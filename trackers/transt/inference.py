@@ -37,7 +37,7 @@ def prepare(network: Network, device: torch.device, precision: str) -> Callable[
         for layer in network.modules():
             if isinstance(layer, nn.Linear | nn.Conv2d):
                 layer.to(PRECISIONS[precision])  # or autocast would convert the weights at every step
-    elif can_compile() and not (int8 and has_avx512()):  # there, oneDNN has instructions made for int8
+    elif _compiles(int8):
         _use_compiled(network, int8)
     else:
         _use_libraries(network, int8, bf16_attention if int8 and has_fast_bf16(device) else packed_attention)
@@ -46,8 +46,8 @@ def prepare(network: Network, device: torch.device, precision: str) -> Callable[
 
 
 def best_batch(architecture: Architecture, device: torch.device, precision: str) -> int:
-    if precision == "int8":
-        return 1  # a must: activations are scaled by their range over the whole batch
+    if precision == "int8" and not _compiles(int8=True):
+        return 1  # a must: oneDNN's activations are scaled by their range over the whole batch
     sequences, tokens = CPU_BATCH if device.type == "cpu" else GPU_BATCH
     return max(1, min(sequences, tokens // architecture.grid**2))
 
@@ -60,8 +60,10 @@ def has_avx512() -> bool:
     return torch.backends.cpu.get_cpu_capability() != "AVX2"
 
 
-def can_compile() -> bool:
-    """Halide's threads would fight PyTorch's for the cores. A long run has a worker, of one thread, on each anyway."""
+def _compiles(int8: bool) -> bool:
+    if int8 and has_avx512():  # there, oneDNN has instructions made for int8
+        return False
+    # Halide's threads would fight PyTorch's for the cores. A long run has a worker, of one thread, on each anyway.
     return torch.get_num_threads() == 1 and find_spec("halide") is not None
 
 
@@ -74,7 +76,7 @@ def _use_compiled(network: Network, int8: bool) -> None:
     from evaltrack.trackers.transt import compiled
 
     _replace_layers(network, int8, compiled.stand_in)
-    _use_libraries(network, int8, partial(compiled.attend, int8=int8))
+    _use_libraries(network, False, partial(compiled.attend, int8=int8))  # the rest, never at a batch's shared scale
     # A call to each kind of layer: compiling belongs to the start-up, and not to the first frame's time.
     network.backbone(torch.zeros(1, STRIDE, STRIDE, 3))
     network.class_head(network.fusion.begin(network.fusion.at_z[None]))

@@ -96,7 +96,7 @@ class TransT(BatchTracker[State]):
 
     @torch.inference_mode()
     def step(self, states: list[State], frames: list[Image]) -> list[Prediction]:
-        # On a CPU, more at once only takes memory, and at int8 a batch would share one scale.
+        # On a CPU, more at once only takes memory, and in oneDNN's int8 a batch would share one scale.
         most = self.batch if self.device.type == "cpu" else len(states)
         groups = (slice(first, first + most) for first in range(0, len(states), most))
         return [each for group in groups for each in self._step_together(states[group], frames[group])]

@@ -4,6 +4,7 @@ import halide as hl
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from evaltrack.trackers.transt import winograd
 from evaltrack.trackers.transt.compiled.jit import ROUNDED_UP, Array, kernel
@@ -19,12 +20,12 @@ def stand_in(weight: Tensor, bias: Tensor | None, stride: int, dilation: int, in
     if any(size % MULTIPLE for size in weight.shape[:2]):
         return None
     bias = torch.zeros(len(weight)) if bias is None else bias.detach()
-    if weight.shape[2:] in ((), (1, 1)):
-        product = Product(weight.flatten(1)[None], bias, torch.int8 if int8 else torch.float32)
-        return Linear(product) if weight.dim() == 2 else Pointwise(product, stride)
-    if weight.shape[-1] == 3 and stride == 1:  # the transforms would magnify a byte's rounding
-        return Winograd(weight, bias, dilation, torch.int16 if int8 else torch.float32)
-    return None
+    if weight.shape[2:] == (3, 3) and stride == 1:
+        return Winograd(
+            weight, bias, dilation, torch.int16 if int8 else torch.float32
+        )  # it would magnify bytes' errors
+    product = Product(weight.movedim(1, -1).flatten(1)[None], bias, torch.int8 if int8 else torch.float32)
+    return Linear(product) if weight.dim() == 2 else Convolution(product, weight.shape[-1], stride, dilation)
 
 
 class Linear(StandIn):
@@ -36,19 +37,26 @@ class Linear(StandIn):
         return self.product(tokens, FLOORS[relu])
 
 
-class Pointwise(StandIn):
-    def __init__(self, product: Product, stride: int) -> None:
+class Convolution(StandIn):
+    """With `same` padding. Each patch of the input is a row of the product."""
+
+    def __init__(self, product: Product, side: int, stride: int, dilation: int) -> None:
         super().__init__()
-        self.product, self.stride = product, stride
+        self.product, self.stride, self.dilation, self.margin = product, stride, dilation, dilation * (side // 2)
 
     def forward(self, maps: Tensor, relu: bool = False) -> Tensor:
-        return self.product(self._pixels(maps), FLOORS[relu]).permute(0, 3, 1, 2)
+        return self.product(self._patches(maps), FLOORS[relu]).permute(0, 3, 1, 2)
 
     def added(self, inputs: Tensor, shortcut: Tensor) -> Tensor:
-        return self.product(self._pixels(inputs), FLOORS[True], shortcut.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+        return self.product(self._patches(inputs), FLOORS[True], shortcut.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
 
-    def _pixels(self, maps: Tensor) -> Tensor:
-        return maps.permute(0, 2, 3, 1)[:, :: self.stride, :: self.stride]
+    def _patches(self, maps: Tensor) -> Tensor:
+        pixels, span = maps.permute(0, 2, 3, 1), 2 * self.margin + 1
+        if not self.margin:
+            return pixels[:, :: self.stride, :: self.stride]
+        padded = functional.pad(pixels, (0, 0, *[self.margin] * 4))
+        windows = padded.unfold(1, span, self.stride).unfold(2, span, self.stride)
+        return windows[..., :: self.dilation, :: self.dilation].movedim(3, -1).flatten(3)
 
 
 class Winograd(StandIn):
