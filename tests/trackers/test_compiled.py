@@ -26,7 +26,7 @@ def worst_error(found, expected):
 
 @either_precision
 @pytest.mark.parametrize("count", [1, 5, 6, 13])
-@pytest.mark.parametrize(("inputs", "outputs"), [(64, 64), (192, 128), (2048, 320), (8256, 64)])
+@pytest.mark.parametrize(("inputs", "outputs"), [(64, 64), (192, 384), (2048, 320), (8256, 64)])
 def test_linear_layers(count, inputs, outputs, int8):
     weight, bias, tokens = torch.randn(outputs, inputs), torch.randn(outputs), torch.randn(2, count, inputs)
     found = compiled.stand_in(weight, bias, 1, 1, int8)(tokens)
@@ -78,7 +78,7 @@ def test_the_worst_inputs_overflow_no_sum(kernel):
 
 @avx2
 def test_each_row_is_rounded_by_its_own_range():
-    weight, tokens = torch.randn(64, 64), torch.randn(1, 8, 64) * torch.logspace(-8, 8, 8)[:, None]
+    weight, tokens = torch.randn(256, 256), torch.randn(1, 8, 256) * torch.logspace(-8, 8, 8)[:, None]
     tokens[0, 0] = 0
     found, expected = compiled.stand_in(weight, None, 1, 1, True)(tokens), tokens @ weight.T
     assert ((found - expected).norm(dim=-1) <= 0.05 * expected.norm(dim=-1)).all()
@@ -89,7 +89,7 @@ def heads(count, width):
 
 
 @either_precision
-@pytest.mark.parametrize("width", [32, 6, 8])
+@pytest.mark.parametrize("width", [32, 6, 8, 256])
 @pytest.mark.parametrize(("queries", "keys"), [(1, 1), (3, 2), (50, 81), (100, 1024), (5, 2600)])
 def test_attention(queries, keys, width, int8):
     parts = heads(queries, width), heads(keys, width) + 5, heads(keys, width) + 1

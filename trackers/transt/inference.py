@@ -76,7 +76,7 @@ def _use_compiled(network: Network, int8: bool) -> None:
     from evaltrack.trackers.transt import compiled
 
     _replace_layers(network, int8, compiled.stand_in)
-    _use_libraries(network, False, partial(compiled.attend, int8=int8))  # the rest, never at a batch's shared scale
+    _use_libraries(network, False, partial(compiled.attend, int8=int8))  # the other layers, in float32
     # A call to each kind of layer: compiling belongs to the start-up, and not to the first frame's time.
     network.backbone(torch.zeros(1, STRIDE, STRIDE, 3))
     network.class_head(network.fusion.begin(network.fusion.at_z[None]))

@@ -12,6 +12,7 @@ from evaltrack.trackers.transt.compiled.jit import GUARDED, LANES, ROUNDED_UP, k
 from evaltrack.trackers.transt.compiled.sums import extended, of_bytes, of_words, rounded
 
 FLOAT_QUERIES, WHOLE_QUERIES, ROWS = 3 * LANES, 2 * LANES, 4  # of a tile; its rows are keys, or the values' channels
+WIDEST_HEAD = 128  # wider ones take long to compile
 RUN = 32  # of `of_bytes`
 WEIGHT_BITS = 13  # the rest of a sum's 31 bits are shared by the count of keys and the values' levels
 MOST_WHOLE_KEYS = 2560  # which leaves 100 levels
@@ -22,7 +23,7 @@ each = head, sequence
 
 def attend(query: Tensor, key: Tensor, value: Tensor, dropout_p: float = 0, int8: bool = False) -> Tensor:
     count, width = key.shape[-2:]
-    if width % ROWS:
+    if width % ROWS or width > WIDEST_HEAD:
         return packed_attention(query, key, value)
     read, whole = torch.empty_like(query), int8 and width % RUN == count % 2 == 0 and count <= MOST_WHOLE_KEYS
     _attend(query.numpy(), key.numpy(), value.numpy(), out=read.numpy(), width=width, whole=whole)
@@ -34,16 +35,15 @@ def _attend(queries: hl.ImageParam, keys: hl.ImageParam, values: hl.ImageParam, 
     """If `whole`, the scores are products of bytes, and the weights and values are 16-bit numbers, two to a word."""
     count, parts, at_once = keys.height(), 2 if whole else 1, WHOLE_QUERIES if whole else FLOAT_QUERIES
     asked, scores, best, weights, held, read, result = hl.funcs("asked scores best weights held read result")
-    asked[query, channel, *each] = extended(queries)[channel, query, *each] * hl.f32(width**-0.5 / math.log(2))
+    asked[query, channel, *each] = _packed(queries, result, tile)[channel, query, *each] * hl.f32(
+        width**-0.5 / math.log(2)
+    )
     if whole:
         products, gain = _byte_scores(asked, keys, width, result)
         most = hl.min((2 ** (31 - WEIGHT_BITS) - 1) // count, 2**15 - 1)
         levels, low, step = _levels(values, most, result)
     else:
-        packed = hl.lambda_func(channel, token, *each, extended(keys)[channel, token, *each])
-        products = of_words(packed, asked, width)
-        packed.compute_at(result, head).vectorize(channel)
-        levels = values
+        products, levels = of_words(_packed(keys, result, head), asked, width), values
 
     scores[query, token, *each] = products[query, token, *each]
     best[query, *each], tokens = scores[query, 0, *each], hl.RDom([(0, count)]).x
@@ -52,6 +52,7 @@ def _attend(queries: hl.ImageParam, keys: hl.ImageParam, values: hl.ImageParam, 
     weight = rounded(powers.rough(gap, gain, WEIGHT_BITS)) if whole else powers.close(gap)
     weights[part, query, token, *each] = weight
 
+    # The values, in the order in which tiles read them.
     held[part, channel, token, word, *each] = levels[ROWS * word + channel, parts * token + part, *each]
     rows = hl.lambda_func(x, channel, *each, held[x % parts, channel % ROWS, x // parts, channel // ROWS, *each])
     ones = hl.lambda_func(x, channel, *each, hl.cast(weight.type(), 1))
@@ -61,6 +62,7 @@ def _attend(queries: hl.ImageParam, keys: hl.ImageParam, values: hl.ImageParam, 
     result[channel, query, *each] = read[query, channel, *each]
 
     result.bound(channel, 0, width).split(query, tile, query, at_once, GUARDED).never_partition_all()
+    result.vectorize(channel, ROWS)
     held.compute_at(result, head).reorder(word, token).unroll(part).vectorize(channel).unroll(word)
     for stage in asked, scores, best, weights, read:
         stage.compute_at(result, tile).hoist_storage(result, head).bound_extent(query, at_once).vectorize(query)
@@ -77,7 +79,7 @@ def _byte_scores(asked: hl.Func, keys: hl.ImageParam, width: int, result: hl.Fun
     levels, _, step = _levels(keys, 255, result)
     rows = hl.lambda_func(channel, token, *each, hl.u8_sat(levels[channel, token, *each]))
     scaled = hl.lambda_func(query, channel, *each, asked[query, channel, *each] * step[channel, *each])
-    heaviest = [
+    heaviest = [  # each 16-bit sum at its worst: keys of 255 wherever the query has one sign
         sum(hl.max(sign * scaled[query, c, *each], 0) for c in range(first, first + RUN) if c % 4 // 2 == half)
         for first in range(0, width, RUN)
         for half in (0, 1)
@@ -107,6 +109,12 @@ def _levels(tokens: hl.ImageParam, most: hl.Expr | int, result: hl.Func) -> tupl
     ends.compute_at(result, head).vectorize(channel).update().reorder(channel, along).vectorize(channel)
     step.compute_at(result, head).vectorize(channel)
     return levels, low, step
+
+
+def _packed(tokens: hl.ImageParam, result: hl.Func, loop: hl.Var) -> hl.Func:
+    """A copy of the tokens that one turn of `loop` needs, without the other heads' channels between them."""
+    copy = hl.lambda_func(channel, token, *each, extended(tokens)[channel, token, *each])
+    return copy.compute_at(result, loop).vectorize(channel)
 
 
 def _in_words(columns: hl.Func, parts: int) -> hl.Func:

@@ -13,6 +13,7 @@ from evaltrack.trackers.transt.compiled.sums import raised
 from evaltrack.trackers.transt.kernels import StandIn
 from evaltrack.trackers.transt.winograd import SPAN, TILE
 
+LEAST_IN_BYTES = 2**16  # weights. Smaller layers would save little time, and make much of the error.
 FLOORS = {False: np.float32(-np.inf), True: np.float32(0)}  # by whether a ReLU follows
 
 
@@ -20,11 +21,11 @@ def stand_in(weight: Tensor, bias: Tensor | None, stride: int, dilation: int, in
     if any(size % MULTIPLE for size in weight.shape[:2]):
         return None
     bias = torch.zeros(len(weight)) if bias is None else bias.detach()
+    dtype = torch.int16 if int8 else torch.float32
     if weight.shape[2:] == (3, 3) and stride == 1:
-        return Winograd(
-            weight, bias, dilation, torch.int16 if int8 else torch.float32
-        )  # it would magnify bytes' errors
-    product = Product(weight.movedim(1, -1).flatten(1)[None], bias, torch.int8 if int8 else torch.float32)
+        return Winograd(weight, bias, dilation, dtype)  # never in bytes, whose errors the transforms would magnify
+    in_bytes = int8 and weight.numel() >= LEAST_IN_BYTES
+    product = Product(weight.movedim(1, -1).flatten(1)[None], bias, torch.int8 if in_bytes else dtype)
     return Linear(product) if weight.dim() == 2 else Convolution(product, weight.shape[-1], stride, dilation)
 
 

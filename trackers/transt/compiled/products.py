@@ -74,7 +74,7 @@ def _multiply_whole(
     shortcut: hl.ImageParam | None,
     floor: hl.Param,
 ) -> hl.Func:
-    """Each row is rounded to levels that span its own range."""
+    """Each row is rounded to levels that span its own range, so none depends on the rest of its batch."""
     inputs, width, bits = extended(rows), rows.width(), weights.type().bits()
     ends, low, step, levels = hl.funcs("ends low step levels")
     along, across = hl.RDom([(0, width // LANES)]).x, hl.RDom([(0, LANES)]).x
