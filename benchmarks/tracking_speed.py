@@ -100,7 +100,7 @@ def measure(case: Case, weights: Path, jpegs: Path, device: str) -> dict[str, fl
 
 def summary(values: list[float]) -> str:
     spread = f" ({min(values):,.2f} to {max(values):,.2f})" if min(values) < max(values) else ""
-    return f"{round(statistics.median(values), 2):,}{spread}"
+    return f"{round(statistics.median(values), 2):,g}{spread}"
 
 
 def main() -> None:
